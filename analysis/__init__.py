@@ -1,0 +1,1 @@
+"""What a fit tells its reader: relevance, effects, diagnostics and predictions."""

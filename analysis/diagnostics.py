@@ -1,0 +1,83 @@
+"""Whether a fit has converged, judged on what its reader sees: shares, noise and fitted values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ..inference.results import flatten
+from ..models.problem import Problem
+from .summaries import convergence
+
+MAX_R_HAT = 1.01
+MIN_ESS = 400
+# The part of the draws that may diverge before it is more than a stray one.
+MAX_DIVERGING = 0.001
+_FITTED_ROWS = 20
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit has not converged, so its numbers should not be relied on."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnostics:
+    """`problems` are sentences, each with its remedy. `table` has a row for each quantity checked."""
+
+    problems: list[str]
+    table: pd.DataFrame
+    divergences: int
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    @property
+    def verdict(self) -> str:
+        if self.problems:
+            return "NOT CONVERGED: do not rely on these numbers. " + " ".join(self.problems)
+        r_hat, ess = self.table["r_hat"].max(), self.table["ess_bulk"].min()
+        return f"Converged: R-hat at most {r_hat:.3f}, bulk ESS at least {ess:.0f}."
+
+    def __repr__(self) -> str:
+        return self.verdict
+
+
+def diagnose(problem: Problem, idata: xr.DataTree) -> Diagnostics:
+    posterior, draws = idata["posterior"], flatten(idata)
+    chains, count = posterior.sizes["chain"], len(draws["noise_sd"])
+    watched = {"noise_sd": draws["noise_sd"]}
+    for name, dim in (("input_share", "input"), ("term_share", "term")):
+        if name in draws:
+            labels = [f"{name}[{label}]" for label in posterior[dim].values]
+            watched.update(zip(labels, draws[name].T, strict=True))
+    rows = np.unique(np.linspace(0, problem.table.rows - 1, _FITTED_ROWS).astype(int))
+    fitted = problem.block.evaluate(draws, problem.table.values[rows])
+    watched.update(zip([f"fitted[{row}]" for row in rows], fitted, strict=True))
+    values = np.stack(list(watched.values()))
+    table = convergence(values, chains).set_axis(pd.Index(watched, name="name"))
+
+    longer = f"Run longer chains, such as draws={4 * max(posterior.sizes['draw'], 250)}."
+    problems = []
+    if not np.isfinite(values).all():
+        problems.append("Some draws are not finite. Try narrower priors, or another method.")
+    if chains == 1:
+        problems.append("One chain cannot show convergence. Use chains=4.")
+    if (r_hat := table["r_hat"].max()) > MAX_R_HAT:
+        problems.append(
+            f"The chains disagree: R-hat is {r_hat:.3f} for {table['r_hat'].idxmax()}, above "
+            f"{MAX_R_HAT}. {longer}"
+        )
+    if (ess := table["ess_bulk"].min()) < MIN_ESS:
+        problems.append(
+            f"There are only {ess:.0f} effective draws of {table['ess_bulk'].idxmin()}, short of "
+            f"{MIN_ESS}. {longer}"
+        )
+    divergences = int(idata["sample_stats"]["diverging"].sum()) if "sample_stats" in idata else 0
+    if divergences > max(1, MAX_DIVERGING * count):
+        problems.append(
+            f"{divergences} of {count} draws diverged, so part of the posterior may be missed. "
+            "Tune for longer, or try another method."
+        )
+    return Diagnostics(problems, table, divergences)

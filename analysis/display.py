@@ -1,0 +1,62 @@
+"""A fit at a glance, as text and as HTML."""
+
+from dataclasses import dataclass
+from html import escape
+from textwrap import fill
+
+import pandas as pd
+
+from .diagnostics import Diagnostics
+
+UNCONVERGED = "NOT CONVERGED"
+_MOST_ROWS = 15
+_LIKELY = 0.5
+_FORMATS = {"prob": "{:.2f}", "ess_bulk": "{:.0f}", "rank_lower": "{:d}", "rank_upper": "{:d}"}
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelled out, so that a column name cannot steer a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """A relevance table as text, with the digits that are worth reading."""
+    cells = {name: table[name].map(_FORMATS.get(name, "{:z.3f}").format) for name in table.columns}
+    shown = pd.DataFrame(cells).replace("nan", "").rename(index=printable)
+    return shown.rename_axis(index=None, columns=table.columns.name)
+
+
+@dataclass(frozen=True, eq=False)
+class Overview:
+    heading: str
+    diagnostics: Diagnostics
+    inputs: pd.DataFrame
+    terms: pd.DataFrame
+    notes: list[str]
+
+    def _sections(self) -> list[tuple[str, pd.DataFrame]]:
+        cut = f", the first {_MOST_ROWS} of {len(self.inputs)}" if len(self.inputs) > _MOST_ROWS else ""
+        sections = [(f"Share of the variance by input{cut}, with 89% intervals", self.inputs)]
+        likely = self.terms[~self.terms.index.isin(self.inputs.index) & (self.terms["prob"] > _LIKELY)]
+        if len(likely):
+            sections.append(("Interactions that are more likely than not", likely))
+        columns = ["mean", "lower", "upper", "prob", "rank_lower", "rank_upper"]
+        return [(title, rounded(table[columns].head(_MOST_ROWS))) for title, table in sections]
+
+    def text(self) -> str:
+        blocks = [f"{printable(self.heading)}\n{fill(printable(self.diagnostics.verdict), 100)}"]
+        blocks += [f"{title}\n{table.to_string()}" for title, table in self._sections()]
+        if self.notes:
+            blocks.append("\n".join(fill(f"Note: {printable(note)}", 100) for note in self.notes))
+        return "\n\n".join(blocks)
+
+    def html(self) -> str:
+        style = "" if self.diagnostics.ok else ' style="border-left:4px solid #d55e00;padding:4px 8px"'
+        parts = [
+            f"<p><strong>{escape(self.heading)}</strong></p>",
+            f"<p{style}>{escape(self.diagnostics.verdict)}</p>",
+            *(f"<p>{title}</p>{table.to_html(border=0)}" for title, table in self._sections()),
+            *(f"<p>Note: {escape(note)}</p>" for note in self.notes),
+        ]
+        # The classes keep a notebook from typesetting a name such as $x_1$.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

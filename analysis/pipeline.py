@@ -1,0 +1,70 @@
+"""`pmr.fit`: check the table, settle the model, infer, and add the shares."""
+
+import warnings
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from ..inference.methods import choose
+from ..inference.settings import Settings
+from ..models.model import Model
+from ..models.sparse_anova import SparseAnova
+from ..tables.errors import InputError
+from ..tables.table import prepare
+from .diagnostics import ConvergenceWarning
+from .fit import Fit
+
+
+def fit(
+    data: pd.DataFrame,
+    target: Hashable,
+    *,
+    inputs: Iterable[Hashable] | None = None,
+    model: Model | None = None,
+    method: str | None = None,
+    draws: int | None = None,
+    tune: int = 500,
+    chains: int = 4,
+    cores: int | None = None,
+    random_seed: int | np.random.Generator | None = None,
+    progressbar: bool = True,
+) -> Fit:
+    """Find which inputs and interactions drive `target`.
+
+    Parameters
+    ----------
+    data, target
+        The table, and the name of the column to explain.
+    inputs
+        The columns to explain it with. Unset, all the others.
+    model, method
+        Unset, `SparseAnova()` and the model's own default method.
+    draws
+        Draws to keep from each chain. Unset, 1,000 are kept, and the sampler works harder for
+        them, within a bound, until the diagnostics pass.
+    tune, chains, cores
+        Warm-up steps in each chain, chains, and how many run at once.
+    random_seed
+        The same seed gives the same fit, whatever `cores` is.
+    """
+    settings = Settings.checked(draws, tune, chains, cores, random_seed, progressbar)
+    model = SparseAnova() if model is None else model
+    if not isinstance(model, Model):
+        raise InputError(f"model must be a model such as pmr.SparseAnova(), not {model!r}.")
+    method = model.default_method if method is None else method
+    table = prepare(data, target, inputs)
+    model, notes = model.sized_for(table)
+
+    # Chains take the cores. Threads inside BLAS would fight them, and change the rounding.
+    with threadpool_limits(1, user_api="blas"):
+        problem = model.problem(table)
+        for idata in choose(method, problem, type(model).__name__).run(problem, settings):
+            idata.attrs.update(method=method, random_seed=settings.seed)
+            result = Fit(model, method, problem, idata, [*table.notes, *notes])
+            if result.diagnostics().ok or draws is not None or chains == 1:
+                break
+    if not result.diagnostics().ok:
+        warnings.warn(result.diagnostics().verdict, ConvergenceWarning, stacklevel=2)
+    return result

@@ -1,0 +1,36 @@
+"""Summaries of draws, computed by ArviZ."""
+
+import numpy as np
+import pandas as pd
+
+CI_PROB = 0.89
+
+
+def interval(draws: np.ndarray, ci_prob: float) -> np.ndarray:
+    """The equal-tailed interval of each row of items x draws, as items x 2."""
+    from arviz_stats.base import array_stats
+
+    return array_stats.eti(draws, ci_prob, axis=-1) if len(draws) else np.empty((0, 2))
+
+
+def summarise(draws: np.ndarray, ci_prob: float) -> pd.DataFrame:
+    """Mean, sd and interval of each row of items x draws."""
+    lower, upper = interval(draws, ci_prob).T
+    return pd.DataFrame(
+        {"mean": draws.mean(axis=1), "sd": draws.std(axis=1, ddof=1), "lower": lower, "upper": upper}
+    )
+
+
+def convergence(draws: np.ndarray, chains: int) -> pd.DataFrame:
+    """Bulk ESS and R-hat of each row of items x draws. A constant has neither, and one chain no R-hat."""
+    from arviz_stats.base import array_stats
+
+    table = pd.DataFrame(np.nan, index=range(len(draws)), columns=["ess_bulk", "r_hat"])
+    varies = np.ptp(draws, axis=1) > 0
+    if varies.any():
+        by_chain = draws[varies].reshape(varies.sum(), chains, -1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            table.loc[varies, "ess_bulk"] = array_stats.ess(by_chain, method="bulk")
+            if chains > 1:
+                table.loc[varies, "r_hat"] = array_stats.rhat(by_chain, method="rank")
+    return table

@@ -1,0 +1,1 @@
+"""One file per method: a problem goes in, posterior draws come out."""

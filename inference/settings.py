@@ -1,0 +1,59 @@
+"""The choices that every inference method takes, and the running of chains side by side."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from tqdm import tqdm
+
+from ..tables.errors import InputError, check_count
+
+DEFAULT_DRAWS = 1000
+
+
+@dataclass(frozen=True)
+class Settings:
+    draws: int
+    tune: int
+    chains: int
+    cores: int
+    seed: int
+    progressbar: bool
+
+    @classmethod
+    def checked(
+        cls,
+        draws: int | None,
+        tune: int,
+        chains: int,
+        cores: int | None,
+        random_seed: int | np.random.Generator | None,
+        progressbar: bool,
+    ) -> "Settings":
+        draws = DEFAULT_DRAWS if draws is None else draws
+        if cores is None:
+            cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        if random_seed is None or isinstance(random_seed, np.random.Generator):
+            random_seed = int(np.random.default_rng(random_seed).integers(2**31))
+        check_count("draws", draws, least=4)
+        check_count("tune", tune)
+        check_count("chains", chains)
+        check_count("cores", cores)
+        check_count("random_seed", random_seed, least=0)
+        if not isinstance(progressbar, bool):
+            raise InputError(f"progressbar must be True or False, not {progressbar!r}.")
+        return cls(draws, tune, chains, min(cores or 1, chains), int(random_seed), progressbar)
+
+    def generators(self) -> list[np.random.Generator]:
+        """One for each chain, so that no result depends on how the chains share the cores."""
+        return np.random.default_rng(self.seed).spawn(self.chains)
+
+    def map[Item, Result](self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Threads suffice, because the compiled code releases the interpreter's lock."""
+        with ThreadPoolExecutor(self.cores) as pool:
+            return list(pool.map(work, items))
+
+    def progress(self, label: str, total: int) -> tqdm:
+        return tqdm(total=total, desc=label, disable=not self.progressbar, leave=False, unit="step")

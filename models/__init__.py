@@ -1,0 +1,1 @@
+"""The generative models, with their kernels, priors and likelihoods."""

@@ -1,0 +1,1 @@
+"""Compiled linear algebra that the models and methods share."""

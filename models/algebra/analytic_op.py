@@ -1,0 +1,60 @@
+"""A compiled scalar function that brings its own gradient, as a PyTensor operation."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from pytensor.gradient import disconnected_type
+from pytensor.graph import Apply, Op
+from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
+
+# PyTensor keeps compiled graphs on disk, and must not reuse one after the code in it has changed.
+_VERSION = sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
+
+class AnalyticOp(Op):
+    """`function` takes `parameters` arrays and then data. It returns a value, and its gradient
+    in each parameter."""
+
+    __props__ = ("function", "parameters")
+    default_output = 0
+
+    def __init__(self, function: Any, parameters: int) -> None:
+        self.function = function
+        self.parameters = parameters
+
+    def __str__(self) -> str:
+        return str(self.function.__name__)
+
+    def make_node(self, *arguments: Any) -> Apply:
+        inputs = [pt.as_tensor(argument) for argument in arguments]
+        gradients = [parameter.type() for parameter in inputs[: self.parameters]]
+        return Apply(self, inputs, [pt.dscalar(), *gradients])
+
+    def perform(self, node: Apply, inputs: Sequence[Any], output_storage: Any) -> None:
+        results = self.function(*(np.asarray(array, order="C") for array in inputs))
+        for cell, result in zip(output_storage, results, strict=True):
+            cell[0] = result
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        data = [disconnected_type() for _ in inputs[self.parameters :]]
+        return [cotangents[0] * gradient for gradient in outputs[1:]] + data
+
+    def connection_pattern(self, node: Apply) -> list[list[bool]]:
+        return [[i < self.parameters] + [False] * self.parameters for i in range(len(node.inputs))]
+
+
+@register_funcify_and_cache_key(AnalyticOp)
+def _in_numba(op: AnalyticOp, node: Apply, **keywords: Any) -> tuple[Any, str]:
+    function = op.function
+
+    @numba_njit
+    def call(*arguments: Any) -> Any:
+        return function(*arguments)
+
+    version = _VERSION.copy()
+    version.update(f"{function.__module__}.{function.__name__}".encode())
+    return call, version.hexdigest()

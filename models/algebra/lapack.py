@@ -1,0 +1,103 @@
+"""SciPy's BLAS and LAPACK, callable from cached Numba code.
+
+Numba offers no triangular routines, and cannot cache a function that holds a pointer, so each
+routine is linked by name. Arrays are C-ordered, and a symmetric or triangular matrix lives in its
+lower triangle: Fortran sees that as the upper triangle of the transpose.
+"""
+
+import numpy as np
+from llvmlite.binding import add_symbol
+from numba import njit, types
+from numba.extending import get_cython_function_address
+
+compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+
+def _link(library: str, name: str, arguments: int) -> types.ExternalFunction:
+    symbol = f"pymc_relevance_{name}"
+    add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
+    return types.ExternalFunction(symbol, types.void(*[types.uintp] * arguments))
+
+
+_potrf = _link("lapack", "dpotrf", 5)
+_trtri = _link("lapack", "dtrtri", 6)
+_trsm = _link("blas", "dtrsm", 11)
+
+_UPPER, _LEFT, _NO, _TRANSPOSE = (ord(letter) for letter in "ULNT")
+# Below this size a plain loop is done before LAPACK has set itself up.
+_SMALL = 32
+
+
+@compiled
+def _pack(*integers: int) -> np.ndarray:
+    """Fortran takes every argument by address. Entry i of the result is at its start + 4 i."""
+    return np.array(integers, dtype=np.int32)
+
+
+@compiled
+def cholesky(matrix: np.ndarray) -> bool:
+    """Overwrite the lower triangle with its Cholesky factor. False if it has none."""
+    size = len(matrix)
+    if size > _SMALL:
+        packed = _pack(_UPPER, size, 0)
+        at = packed.ctypes.data
+        _potrf(at, at + 4, matrix.ctypes.data, at + 4, at + 8)
+        return packed[2] == 0
+    for j in range(size):
+        pivot = matrix[j, j]
+        for k in range(j):
+            pivot -= matrix[j, k] * matrix[j, k]
+        if not pivot > 0:
+            return False
+        matrix[j, j] = np.sqrt(pivot)
+        scale = 1 / matrix[j, j]
+        for i in range(j + 1, size):
+            total = matrix[i, j]
+            for k in range(j):
+                total -= matrix[i, k] * matrix[j, k]
+            matrix[i, j] = total * scale
+    return True
+
+
+@compiled
+def solve_lower(factor: np.ndarray, vector: np.ndarray) -> None:
+    """Overwrite `vector` with factor^-1 vector."""
+    for i in range(len(vector)):
+        total = vector[i]
+        for k in range(i):
+            total -= factor[i, k] * vector[k]
+        vector[i] = total / factor[i, i]
+
+
+@compiled
+def solve_transposed(factor: np.ndarray, vector: np.ndarray) -> None:
+    """Overwrite `vector` with factor^-T vector."""
+    for i in range(len(vector) - 1, -1, -1):
+        solved = vector[i] / factor[i, i]
+        vector[i] = solved
+        for k in range(i):
+            vector[k] -= factor[i, k] * solved
+
+
+@compiled
+def solve_rows(factor: np.ndarray, rows: np.ndarray) -> int:
+    """Overwrite each row r with factor^-1 r."""
+    one = np.ones(1)
+    packed = _pack(_LEFT, _UPPER, _TRANSPOSE, _NO, len(factor), len(rows))
+    at = packed.ctypes.data
+    left, right = factor.ctypes.data, rows.ctypes.data
+    if rows.size:
+        size = at + 16
+        _trsm(at, at + 4, at + 8, at + 12, size, at + 20, one.ctypes.data, left, size, right, size)
+    # Reading the arrays here keeps Numba from freeing them before the call.
+    return packed[0] + int(one[0])
+
+
+@compiled
+def invert_lower(factor: np.ndarray) -> bool:
+    """Overwrite a Cholesky factor with its inverse."""
+    packed = _pack(_UPPER, _NO, len(factor), 0)
+    at = packed.ctypes.data
+    if len(factor):
+        _trtri(at, at + 4, at + 8, factor.ctypes.data, at + 8, at + 12)
+    return packed[3] == 0

@@ -1,0 +1,1 @@
+"""Covariance functions, and the basis functions that stand for them."""

@@ -1,0 +1,151 @@
+"""The ANOVA kernel as a basis: for each term, the leading tensor products of its inputs' functions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from math import prod
+
+import numpy as np
+from scipy import sparse
+
+from ...tables.table import Table
+from .marginal import Marginal, marginal
+
+# A term of many-level categories may have this many times the columns of a numeric one.
+_CATEGORY_ALLOWANCE = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    inputs: tuple[int, ...]
+    factors: np.ndarray  # columns x inputs: which function of each input a column multiplies
+    columns: slice
+
+
+class AnovaBasis:
+    """A constant column, and then each term's columns, lowest order first."""
+
+    def __init__(self, table: Table, order: int, functions: int, interaction_functions: int) -> None:
+        self.marginals = [
+            marginal(column, values, functions)
+            for column, values in zip(table.inputs, table.values.T, strict=True)
+        ]
+        self.terms: list[Term] = []
+        self.size = 1
+        for inputs in _candidates(table, self.marginals, order):
+            own = [self.marginals[index] for index in inputs]
+            factors = _leading_products(own, interaction_functions)
+            self.terms.append(Term(inputs, factors, slice(self.size, self.size + len(factors))))
+            self.size += len(factors)
+        self.labels = [":".join(table.names[index] for index in term.inputs) for term in self.terms]
+
+    @cached_property
+    def log_frequency(self) -> np.ndarray:
+        """Of each column: the sum over its factors."""
+        logs = np.zeros(self.size)
+        for term in self.terms:
+            for index, chosen in zip(term.inputs, term.factors.T, strict=True):
+                logs[term.columns] += np.log(self.marginals[index].frequency[chosen])
+        return logs
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Where each term's columns start, and where the last one's end."""
+        return np.array([term.columns.start for term in self.terms] + [self.size])
+
+    def design(self, values: np.ndarray) -> np.ndarray:
+        return self.columns_of(self.terms, values, constant=True)
+
+    def columns_of(
+        self, terms: Sequence[Term], values: np.ndarray, constant: bool = False
+    ) -> np.ndarray:
+        """The columns of some terms, side by side, at the rows of `values`."""
+        needed = {index for term in terms for index in term.inputs}
+        functions = {i: self.marginals[i].functions(values[:, i]).T.copy() for i in needed}
+        transposed = np.ones((constant + sum(len(term.factors) for term in terms), len(values)))
+        start = int(constant)
+        for term in terms:
+            own = transposed[start : start + len(term.factors)]
+            for index, chosen in zip(term.inputs, term.factors.T, strict=True):
+                own *= functions[index][chosen]
+            start += len(own)
+        return transposed.T
+
+    @cached_property
+    def anchoring(self) -> sparse.csr_array:
+        """A with design @ A the anchored basis, whose every factor is zero at its lowest value.
+
+        Multiplying out the factors (phi - phi(origin)) spreads an anchored column over the centred
+        columns of its own term and of the terms below it.
+        """
+        keys = [
+            tuple(zip(term.inputs, chosen.tolist(), strict=True))
+            for term in self.terms
+            for chosen in term.factors
+        ]
+        place = {key: column for column, key in enumerate([(), *keys])}
+        matrix = sparse.dok_array((self.size, self.size))
+        for key, column in place.items():
+            for size in range(len(key) + 1):
+                for part in filter(place.__contains__, combinations(key, size)):
+                    rest = (factor for factor in key if factor not in part)
+                    shift = prod(-self.marginals[i].at_origin[k] for i, k in rest)
+                    matrix[place[part], column] = shift
+        return matrix.tocsr()
+
+
+def _candidates(table: Table, marginals: list[Marginal], order: int) -> Iterator[tuple[int, ...]]:
+    """Every set of up to `order` inputs, less those that hold a pair which cannot interact."""
+    codes = [np.unique(values, return_inverse=True)[1] for values in table.values.T]
+    # With a function for each of its levels, an input's main effect can be anything at all.
+    free = [i for i, own in enumerate(marginals) if codes[i].max() == len(own) < table.rows / 2]
+    tied = {(i, j) for i, j in combinations(free, 2) if _no_cycle(codes[i], codes[j])}
+    for size in range(1, order + 1):
+        for inputs in combinations(range(len(marginals)), size):
+            if tied.isdisjoint(combinations(inputs, 2)):
+                yield inputs
+
+
+def _no_cycle(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether main effects fit every cell that occurs, as with exclusive dummies or nested levels.
+
+    So it is when the graph that joins the levels which occur together is a forest.
+    """
+    nodes = first.max() + second.max() + 2
+    edges = np.unique(first * nodes + second + first.max() + 1)
+    graph = sparse.coo_array((np.ones(len(edges)), np.divmod(edges, nodes)), shape=(nodes, nodes))
+    return bool(len(edges) == nodes - sparse.csgraph.connected_components(graph, directed=False)[0])
+
+
+def _leading_products(marginals: list[Marginal], count: int) -> np.ndarray:
+    """The smoothest products of one function from each marginal.
+
+    Those whose ranks multiply to no more than a bound are kept, so that no input is favoured. The
+    bound is the highest that gives numeric inputs at most `count` products.
+    """
+    if len(marginals) == 1:
+        return np.arange(len(marginals[0]))[:, None]
+    bound = _rank_bound(len(marginals), count)
+    factors = np.zeros((1, 0), dtype=int)
+    rank, weight = np.ones(1), np.ones(1)
+    for own in marginals:
+        earlier, added = np.nonzero(np.outer(rank, own.rank) <= bound)
+        rank, weight = rank[earlier] * own.rank[added], weight[earlier] * own.variance[added]
+        best = np.argsort(-weight / rank**3, kind="stable")[: _CATEGORY_ALLOWANCE * count]
+        factors = np.column_stack([factors[earlier], added])[best]
+        rank, weight = rank[best], weight[best]
+    return factors
+
+
+def _products_up_to(order: int, bound: int) -> int:
+    if order == 1:
+        return bound
+    return sum(_products_up_to(order - 1, bound // first) for first in range(1, bound + 1))
+
+
+def _rank_bound(order: int, count: int) -> int:
+    bound = 1
+    while _products_up_to(order, bound + 1) <= count:
+        bound += 1
+    return bound

@@ -1,0 +1,82 @@
+"""The basis functions of one input, whatever its kind: the factors of every ANOVA term."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...tables.columns import Input
+from .spline import centred_spline
+
+
+@dataclass(frozen=True, eq=False)
+class Marginal:
+    """Functions of one input that have mean zero, and are uncorrelated, over the fitted rows."""
+
+    functions: Callable[[np.ndarray], np.ndarray]
+    frequency: np.ndarray  # 1 for a line or a contrast, higher for a bend
+    rank: np.ndarray  # the frequency's place in order: 1, 2, 3, ...
+    variance: np.ndarray
+    at_origin: np.ndarray  # the values at the anchor of the anchored kernel
+
+    def __len__(self) -> int:
+        return len(self.frequency)
+
+
+def marginal(column: Input, values: np.ndarray, count: int) -> Marginal:
+    if column.kind == "category":
+        return _category(values, len(column.levels), column.has_gaps)
+    present = values[~np.isnan(values)]
+    if np.ptp(present) == 0:
+        return _presence(values)
+    spline = centred_spline(present, count)
+    size = len(spline.frequency)
+    origin = spline(present.min(keepdims=True))[0]
+    whole = Marginal(spline, spline.frequency, np.arange(1, size + 1), np.ones(size), origin)
+    return _with_gaps(whole, values) if column.has_gaps else whole
+
+
+def _category(values: np.ndarray, levels: int, has_gaps: bool) -> Marginal:
+    """Exchangeable effects, one for each level, less their mean over the rows."""
+
+    def position(codes: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(codes, nan=levels).astype(int)
+
+    mass = np.bincount(position(values), minlength=levels + has_gaps) / len(values)
+    variance, directions = np.linalg.eigh(np.diag(mass) - np.outer(mass, mass))
+    variance, directions = variance[:0:-1], directions[:, :0:-1]
+    effects = (directions - mass @ directions) / np.sqrt(variance.sum())
+    ones = np.ones(len(variance), dtype=int)
+    return Marginal(
+        lambda codes: effects[position(codes)], ones * 1.0, ones, variance / variance.sum(), ones * 0.0
+    )
+
+
+def _presence(values: np.ndarray) -> Marginal:
+    """The one contrast between rows that have a value and rows that lack it."""
+    missing = np.isnan(values).mean()
+    scale = np.sqrt(missing * (1 - missing))
+    return Marginal(
+        lambda new: (np.isnan(new)[:, None] - missing) / scale,
+        frequency=np.ones(1),
+        rank=np.ones(1, dtype=int),
+        variance=np.ones(1),
+        at_origin=np.zeros(1),
+    )
+
+
+def _with_gaps(whole: Marginal, values: np.ndarray) -> Marginal:
+    """A missing value is at the mean of every curve, and has a level of its own."""
+    presence, filler = _presence(values), np.nanmin(values)
+
+    def functions(new: np.ndarray) -> np.ndarray:
+        curves = whole.functions(np.nan_to_num(new, nan=filler)) * ~np.isnan(new)[:, None]
+        return np.column_stack([presence.functions(new), curves])
+
+    return Marginal(
+        functions,
+        frequency=np.r_[1, whole.frequency],
+        rank=np.r_[1, whole.rank],
+        variance=np.r_[1, whole.variance * np.mean(~np.isnan(values))],
+        at_origin=np.r_[0, whole.at_origin],
+    )

@@ -1,0 +1,1 @@
+"""How the target scatters around the function."""

@@ -1,0 +1,63 @@
+"""What every model offers: a specification that prints its priors and builds a `pm.Model`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import pandas as pd
+
+from ..tables.errors import InputError
+from ..tables.table import Table, prepare
+from .block import Block
+from .likelihoods.normal import Normal
+from .priors import Gamma
+from .problem import Problem
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+class Model(ABC):
+    """A frozen record of choices. It holds no data and never samples."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    default_method: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if field.type is Gamma and not isinstance(getattr(self, field.name), Gamma):
+                raise InputError(f"{field.name} must be a prior, such as pmr.{field.default}.")
+
+    @abstractmethod
+    def bind(self, table: Table) -> Block:
+        """The model's function of this table's inputs."""
+
+    @abstractmethod
+    def noise(self) -> Normal:
+        """The likelihood, with its prior."""
+
+    @abstractmethod
+    def describe(self) -> list[str]:
+        """The priors and the function, a line each."""
+
+    def sized_for(self, table: Table) -> tuple[Self, list[str]]:
+        """The model with its unset options chosen from the table's shape, and notes on why."""
+        return self, []
+
+    def problem(self, table: Table) -> Problem:
+        return Problem(self.bind(table), self.noise())
+
+    def build(
+        self, data: pd.DataFrame, target: Hashable, inputs: Iterable[Hashable] | None = None
+    ) -> "pm.Model":
+        """The generative model of this table, for plain `pm.sample` and its relatives."""
+        table = prepare(data, target, inputs)
+        return self.sized_for(table)[0].problem(table).joint()
+
+    def __repr__(self) -> str:
+        options = ((field.name, getattr(self, field.name)) for field in fields(self))
+        shown = [f"{name}={value!r}" for name, value in options if not isinstance(value, Gamma | None)]
+        lines = [f"  {line}" for line in self.describe() + self.noise().describe()]
+        scales = "  (y is standardised; Gamma(shape, rate); Normal(mean, variance))"
+        return "\n".join([f"{type(self).__name__}({', '.join(shown)})", *lines, scales])

@@ -1,0 +1,34 @@
+"""The Gamma hyperprior that every model takes as an argument."""
+
+from dataclasses import dataclass
+from math import isfinite
+from numbers import Real
+from typing import Any
+
+from ..tables.errors import InputError
+
+
+@dataclass(frozen=True)
+class Gamma:
+    """A Gamma distribution with density proportional to x^(shape - 1) exp(-rate x)."""
+
+    shape: float
+    rate: float
+
+    def __post_init__(self) -> None:
+        for name, value in (("shape", self.shape), ("rate", self.rate)):
+            if not (isinstance(value, Real) and isfinite(value) and value > 0):
+                raise InputError(f"A Gamma's {name} must be a positive number, not {value!r}.")
+
+    def __str__(self) -> str:
+        return f"Gamma({self.shape:g}, {self.rate:g})"
+
+    @property
+    def mean(self) -> float:
+        return self.shape / self.rate
+
+    def declare(self, name: str, **keywords: Any) -> Any:
+        """Add this variable to the current `pm.Model`."""
+        import pymc as pm
+
+        return pm.Gamma(name, alpha=float(self.shape), beta=float(self.rate), **keywords)

@@ -1,0 +1,193 @@
+"""Sparse ANOVA spline-kernel regression: the BISKIT and McBISKIT models of Kandola (2001).
+
+    f(x) = intercept + sum_i f_i(x_i) + sum_i<j f_ij(x_i, x_j) + ...
+
+Each term is a Gaussian process whose kernel is a product of spline kernels, written out in its
+leading eigenfunctions. A sparse Gamma prior on the kernels' weights switches most terms off.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import comb
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from ..tables.errors import InputError, check_count, unknown
+from ..tables.table import Table
+from .block import Draws, LinearBlock
+from .kernels.anova import AnovaBasis
+from .likelihoods.normal import Normal
+from .model import Model
+from .priors import Gamma
+from .term_prior import TermPrior
+
+MAX_FUNCTIONS = 12_000
+# Functions for a main effect and for an interaction. Wide tables take the first pair that fits.
+_RESOLUTIONS = ((32, 16), (24, 10), (16, 8), (12, 5), (8, 3))
+_COMFORTABLE_FUNCTIONS = 5_000
+
+
+@dataclass(frozen=True, repr=False)
+class SparseAnova(Model):
+    """Main effects and interactions of up to `order` inputs, each a smooth function.
+
+    Parameters
+    ----------
+    order
+        The most inputs in one term. Unset, it is 2.
+    kernel
+        "centred" terms average zero over the data. "anchored" terms, as in the thesis, are zero
+        wherever one of their inputs is at its lowest. Results are given in centred terms for both.
+    functions, interaction_functions
+        Basis functions for a numeric main effect and for an interaction. Unset, they are 32 and
+        16, or fewer on a wide table.
+    term_shape, term_rate
+        Priors on the Gamma that each order's term variances add up to. A larger shape means
+        more terms, and a larger rate smaller ones.
+    decay
+        Prior on how fast a term's variance falls with frequency. A cubic spline has 4.
+    noise_variance
+        Prior on the noise, as a part of the target's variance.
+    """
+
+    order: int | None = None
+    kernel: Literal["centred", "anchored"] = "centred"
+    functions: int | None = None
+    interaction_functions: int | None = None
+    likelihood: Literal["normal"] | None = None
+    term_shape: Gamma = Gamma(1, 0.5)
+    term_rate: Gamma = Gamma(1, 0.1)
+    decay: Gamma = Gamma(4, 1)
+    noise_variance: Gamma = Gamma(0.5, 0.5)
+
+    default_method: ClassVar[str] = "gibbs"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("order", "functions", "interaction_functions"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name))
+        if self.kernel not in ("centred", "anchored"):
+            raise unknown("kernel", self.kernel, ["centred", "anchored"])
+        if self.likelihood not in (None, "normal"):
+            raise unknown("likelihood", self.likelihood, ["normal"])
+
+    def describe(self) -> list[str]:
+        return [
+            f"term_shape[order] ~ {self.term_shape}",
+            f"term_rate[order] ~ {self.term_rate}",
+            "term_variance[term] ~ Gamma(term_shape / terms of its order, term_rate)",
+            f"decay[term] ~ {self.decay}",
+            "weight[function] ~ Normal(0, term_variance * frequency ** -decay)",
+            "f = intercept + sum of weight * function, with intercept ~ Normal(0, 1)",
+        ]
+
+    def noise(self) -> Normal:
+        return Normal(self.noise_variance)
+
+    def sized_for(self, table: Table) -> tuple[Self, list[str]]:
+        width = len(table.inputs)
+        order = min(self.order or 2, width)
+        interactions = sum(comb(width, size) for size in range(2, order + 1))
+        for usual in _RESOLUTIONS:
+            main, each = self.functions or usual[0], self.interaction_functions or usual[1]
+            if (size := width * min(main, table.rows) + interactions * each) <= _COMFORTABLE_FUNCTIONS:
+                break
+        _check_size(size, width, order)
+        sized = replace(self, order=order, functions=main, interaction_functions=each, likelihood="normal")
+        if usual == _RESOLUTIONS[0] or (self.functions and self.interaction_functions):
+            return sized, []
+        return sized, [
+            f"With {width} inputs, each main effect has {main} basis functions and each interaction "
+            f"{each}, fewer than usual. Refit on the leading inputs to see finer shapes."
+        ]
+
+    def bind(self, table: Table) -> "AnovaBlock":
+        assert self.order and self.functions and self.interaction_functions, "call sized_for first"
+        basis = AnovaBasis(table, self.order, self.functions, self.interaction_functions)
+        _check_size(basis.size - 1, len(table.inputs), self.order)
+        order = np.array([len(term.inputs) - 1 for term in basis.terms])
+        prior = TermPrior(
+            self.term_shape,
+            self.term_rate,
+            self.decay,
+            basis.starts,
+            order,
+            basis.log_frequency,
+            table.rows,
+        )
+        return AnovaBlock(table, basis, prior, anchored=self.kernel == "anchored")
+
+
+def _check_size(size: int, width: int, order: int) -> None:
+    if size > MAX_FUNCTIONS:
+        raise InputError(
+            f"Terms up to order {order} on {width} inputs need {size:,} basis functions, and the "
+            f"limit is {MAX_FUNCTIONS:,}. Name fewer inputs, or lower the order: "
+            "SparseAnova(order=1) finds the inputs to keep."
+        )
+
+
+class AnovaBlock(LinearBlock):
+    """The ANOVA basis of one table, under the sparse prior."""
+
+    def __init__(self, table: Table, basis: AnovaBasis, prior: TermPrior, anchored: bool) -> None:
+        self.table, self.basis, self.term_prior, self.anchored = table, basis, prior, anchored
+        self.size = basis.size
+        functions = [
+            f"{label}[{index}]"
+            for label, term in zip(basis.labels, basis.terms, strict=True)
+            for index in range(len(term.factors))
+        ]
+        self.coords = {
+            "input": table.names,
+            "term": basis.labels,
+            "order": list(range(1, prior.order.max() + 2)),
+            "function": ["intercept", *functions],
+        }
+        self.dims = {
+            **dict.fromkeys(["term_shape", "term_rate"], ("order",)),
+            **dict.fromkeys(["log_term_variance", "term_variance", "decay"], ("term",)),
+            **dict.fromkeys(["standard_weight", "weight"], ("function",)),
+        }
+
+    def declare_hyperparameters(self) -> dict[str, Any]:
+        return self.term_prior.declare()
+
+    def log_variance(self, hyperparameters: Mapping[str, Any]) -> Any:
+        return self.term_prior.log_variance(hyperparameters)
+
+    def design(self, values: np.ndarray) -> np.ndarray:
+        design = self.basis.design(values)
+        return design @ self.basis.anchoring if self.anchored else design
+
+    def derived(self, draws: Draws) -> dict[str, np.ndarray]:
+        return {**super().derived(draws), "term_variance": np.exp(draws["log_term_variance"])}
+
+    def centred_weights(self, weight: np.ndarray) -> np.ndarray:
+        """The weights that give the same function in the centred basis."""
+        return weight @ self.basis.anchoring.T if self.anchored else weight
+
+    @cached_property
+    def attribution(self) -> np.ndarray:
+        """Terms x inputs: a term's Shapley value goes to its inputs in equal parts."""
+        parts = np.zeros((len(self.basis.terms), len(self.table.inputs)))
+        for row, term in zip(parts, self.basis.terms, strict=True):
+            row[list(term.inputs)] = 1 / len(term.inputs)
+        return parts
+
+    def declare_shares(self, f: Any, noise_variance: Any) -> None:
+        import pymc as pm
+
+        model = pm.modelcontext(None)
+        design, weight = model["design"], model["weight"]
+        if self.anchored:
+            design = pm.math.constant(self.basis.design(self.table.values))
+            weight = self.basis.anchoring.toarray() @ weight
+        covariance = (f - f.mean()) @ design / f.shape[0]
+        running = pm.math.cumsum(weight * covariance)[self.basis.starts - 1]
+        share = (running[1:] - running[:-1]) / (f.var() + noise_variance)
+        pm.Deterministic("term_share", share, dims="term")
+        pm.Deterministic("input_share", share @ self.attribution, dims="input")

@@ -1,0 +1,10 @@
+from .analysis.diagnostics import ConvergenceWarning as ConvergenceWarning
+from .analysis.diagnostics import Diagnostics as Diagnostics
+from .analysis.fit import Fit as Fit
+from .analysis.pipeline import fit as fit
+from .inference.gibbs_step import CollapsedGibbs as CollapsedGibbs
+from .models.priors import Gamma as Gamma
+from .models.sparse_anova import SparseAnova as SparseAnova
+from .tables.errors import InputError as InputError
+from .tables.examples import load_example as load_example
+from .tables.reading import read_table as read_table
