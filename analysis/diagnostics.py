@@ -50,7 +50,7 @@ def diagnose(problem: Problem, idata: xr.DataTree) -> Diagnostics:
     watched = {"noise_sd": draws["noise_sd"]}
     for name, dim in (("input_share", "input"), ("term_share", "term")):
         if name in draws:
-            labels = [f"{name}[{label}]" for label in posterior[dim].values]
+            labels = [f"{name}[{label}]" for label in problem.block.coords[dim]]
             watched.update(zip(labels, draws[name].T, strict=True))
     rows = np.unique(np.linspace(0, problem.table.rows - 1, _FITTED_ROWS).astype(int))
     fitted = problem.block.evaluate(draws, problem.table.values[rows])

@@ -23,7 +23,7 @@ def rounded(table: pd.DataFrame) -> pd.DataFrame:
     """A relevance table as text, with the digits that are worth reading."""
     cells = {name: table[name].map(_FORMATS.get(name, "{:z.3f}").format) for name in table.columns}
     shown = pd.DataFrame(cells).replace("nan", "").rename(index=printable)
-    return shown.rename_axis(index=None, columns=table.columns.name)
+    return shown.rename_axis(index=None).set_axis(table.columns, axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +35,15 @@ class Overview:
     notes: list[str]
 
     def _sections(self) -> list[tuple[str, pd.DataFrame]]:
-        cut = f", the first {_MOST_ROWS} of {len(self.inputs)}" if len(self.inputs) > _MOST_ROWS else ""
+        cut = (
+            f", the first {_MOST_ROWS} of {len(self.inputs)}"
+            if len(self.inputs) > _MOST_ROWS
+            else ""
+        )
         sections = [(f"Share of the variance by input{cut}, with 89% intervals", self.inputs)]
-        likely = self.terms[~self.terms.index.isin(self.inputs.index) & (self.terms["prob"] > _LIKELY)]
+        likely = self.terms[
+            ~self.terms.index.isin(self.inputs.index) & (self.terms["prob"] > _LIKELY)
+        ]
         if len(likely):
             sections.append(("Interactions that are more likely than not", likely))
         columns = ["mean", "lower", "upper", "prob", "rank_lower", "rank_upper"]
@@ -51,7 +57,9 @@ class Overview:
         return "\n\n".join(blocks)
 
     def html(self) -> str:
-        style = "" if self.diagnostics.ok else ' style="border-left:4px solid #d55e00;padding:4px 8px"'
+        style = (
+            "" if self.diagnostics.ok else ' style="border-left:4px solid #d55e00;padding:4px 8px"'
+        )
         parts = [
             f"<p><strong>{escape(self.heading)}</strong></p>",
             f"<p{style}>{escape(self.diagnostics.verdict)}</p>",

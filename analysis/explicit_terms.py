@@ -49,7 +49,11 @@ class ExplicitTerms:
         deviations = self._deviations
         for part in chunks(len(self.weight), self.basis.size):
             weight = self.weight[part]
-            pull = weight @ self._covariance if deviations is None else weight @ deviations.T @ deviations
+            pull = (
+                weight @ self._covariance
+                if deviations is None
+                else weight @ deviations.T @ deviations
+            )
             result[part] = np.add.reduceat(weight * pull, self.basis.starts[:-1], axis=1)
         return result
 

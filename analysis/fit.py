@@ -105,10 +105,12 @@ class Fit:
         points, table = effects.grid(self._table, inputs)
         split, ordered = self._shares.split, tuple(sorted(inputs))
         if ordered not in split.terms:
-            raise unknown("term", term, self.idata["posterior"]["term"].values.tolist())
+            raise unknown("term", term, self._problem.block.coords["term"])
         parts = chunks(len(points), len(self._draws["noise_sd"]))
         summaries = [summarise(split.effect(ordered, points[part]), ci_prob) for part in parts]
-        return self._marked(table.join(self._problem.scale * pd.concat(summaries, ignore_index=True)))
+        return self._marked(
+            table.join(self._problem.scale * pd.concat(summaries, ignore_index=True))
+        )
 
     def predict(self, new: pd.DataFrame, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
         """The mean, sd and interval of a new observation at each row, noise included."""
@@ -131,7 +133,9 @@ class Fit:
             raise InputError("Shares are parts of a variance, so over= needs at least two rows.")
         gram = self._problem.moments.gram if frame is None and not block.anchored else None
         split = ExplicitTerms(block, self._draws, values, gram)
-        return Shares(split, self._problem.likelihood.noise_variance(self._draws), self._table.names)
+        return Shares(
+            split, self._problem.likelihood.noise_variance(self._draws), self._table.names
+        )
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
         """Put the warning in a table's corner, where it shows as text and as HTML."""

@@ -25,11 +25,15 @@ def predict(problem: Problem, draws: Draws, values: np.ndarray, ci_prob: float) 
     return pd.DataFrame(summary, columns=["mean", "sd", "lower", "upper"])
 
 
-def log_density(problem: Problem, draws: Draws, values: np.ndarray, target: np.ndarray) -> np.ndarray:
+def log_density(
+    problem: Problem, draws: Draws, values: np.ndarray, target: np.ndarray
+) -> np.ndarray:
     """log p(target | the fitted table), for each row, in the target's own units."""
     count = len(draws["noise_sd"])
     density = np.empty(len(values))
     for part in chunks(len(values), count):
-        residual = problem.standardise(target[part])[:, None] - problem.block.evaluate(draws, values[part])
+        residual = problem.standardise(target[part])[:, None] - problem.block.evaluate(
+            draws, values[part]
+        )
         density[part] = logsumexp(problem.likelihood.log_density(residual, draws), axis=1)
     return density - np.log(count * problem.scale)

@@ -17,7 +17,12 @@ def summarise(draws: np.ndarray, ci_prob: float) -> pd.DataFrame:
     """Mean, sd and interval of each row of items x draws."""
     lower, upper = interval(draws, ci_prob).T
     return pd.DataFrame(
-        {"mean": draws.mean(axis=1), "sd": draws.std(axis=1, ddof=1), "lower": lower, "upper": upper}
+        {
+            "mean": draws.mean(axis=1),
+            "sd": draws.std(axis=1, ddof=1),
+            "lower": lower,
+            "upper": upper,
+        }
     )
 
 

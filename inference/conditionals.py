@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.algebra.evidence import Reduced, factorise, log_gain
+from ..models.algebra.evidence import Moments, Reduced, factorise, log_evidence_value, log_gain
 from ..models.algebra.lapack import compiled, solve_transposed
 from ..models.likelihoods.normal import NOISE_FLOOR
 
@@ -171,6 +171,24 @@ def draw_noise(
 
 
 @compiled
+def draw_collapsed_noise(
+    noise_variance: float,
+    moments: Moments,
+    variance: np.ndarray,
+    priors: Hyperpriors,
+    rng: np.random.Generator,
+) -> float:
+    """A Metropolis step for the noise variance, with every weight integrated out."""
+    excess = max(noise_variance - NOISE_FLOOR, 1e-15 * NOISE_FLOOR)
+    step = 2 * rng.standard_normal()
+    proposal = excess * np.exp(step)
+    log_ratio = priors.noise_shape * step - priors.noise_rate * (proposal - excess)
+    log_ratio += log_evidence_value(moments, variance, proposal + NOISE_FLOOR)
+    log_ratio -= log_evidence_value(moments, variance, noise_variance)
+    return proposal + NOISE_FLOOR if log_ratio > -rng.standard_exponential() else noise_variance
+
+
+@compiled
 def _shape_density(
     log_shape: float, count: int, asleep: int, log_sum: float, total: float, priors: Hyperpriors
 ) -> float:
@@ -209,7 +227,9 @@ def draw_shape_and_rate(
             level = _shape_density(position, count, asleep, log_sum, total, priors)
             level -= rng.standard_exponential()
             tried = _window(6.0, rng)
-            while _shape_density(position + tried.step, count, asleep, log_sum, total, priors) < level:
+            while (
+                _shape_density(position + tried.step, count, asleep, log_sum, total, priors) < level
+            ):
                 tried = _shrink(tried, rng)
             position += tried.step
         shape[own] = np.exp(position)

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
+from ..models.algebra.evidence import draw_standard_weights
 from ..models.block import Draws
 from ..models.likelihoods.normal import NOISE_FLOOR
 from ..models.problem import Problem
 from ..models.term_prior import TermPrior
-from .conditionals import Hyperpriors
+from .conditionals import Hyperpriors, draw_collapsed_noise
 from .results import to_datatree
 from .settings import Settings
 from .sweep import State, Terms, sweep
@@ -18,6 +19,7 @@ _MOST_SWEEPS_A_DRAW = 8
 # Chains pause after this many sweeps, to show progress and to let an interrupt through.
 _LEG = 50
 _TUNING_WINDOW = 25
+_FEW_ROWS = 40
 
 
 def supports(problem: Problem) -> bool:
@@ -43,7 +45,12 @@ def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
 
 
 def _advance(
-    chains: list["Chain"], settings: Settings, label: str, count: int, sweeps: int, tuning: bool = False
+    chains: list["Chain"],
+    settings: Settings,
+    label: str,
+    count: int,
+    sweeps: int,
+    tuning: bool = False,
 ) -> list[Draws]:
     """`count` more draws of each chain, `sweeps` apart."""
     kept: list[list[Draws]] = [[] for _ in chains]
@@ -91,8 +98,22 @@ class Chain:
 
     def step(self, tuning: bool) -> None:
         sweep(self.moments, self.terms, self.priors, self.visit, self.state, self.rng)
+        if self.moments.rows <= _FEW_ROWS:
+            self._free_the_noise()
         if tuning:
             self._tune()
+
+    def _free_the_noise(self) -> None:
+        """Weights that pass through every row pin the noise down, so move it without them."""
+        state = self.state
+        variance = np.exp(self.prior.log_variance(state._asdict()))
+        noise = draw_collapsed_noise(
+            state.noise_variance[0], self.moments, variance, self.priors, self.rng
+        )
+        if noise != state.noise_variance[0]:
+            standard = self.rng.standard_normal(len(variance))
+            draw_standard_weights(self.moments, variance, noise, standard)
+            state.noise_variance[0], state.weight[:] = noise, np.sqrt(variance) * standard
 
     def _tune(self) -> None:
         """Look oftener at the terms that have mattered to the data."""
@@ -105,7 +126,11 @@ class Chain:
     def move_to(self, point: Draws) -> None:
         """Take up a position given as the joint model's free variables."""
         weight = np.exp(self.prior.log_variance(point) / 2) * point["standard_weight"]
-        position = {**point, "weight": weight, "noise_variance": point["noise_variance"] + NOISE_FLOOR}
+        position = {
+            **point,
+            "weight": weight,
+            "noise_variance": point["noise_variance"] + NOISE_FLOOR,
+        }
         for name, array in self.state._asdict().items():
             array[:] = position[name]
 
@@ -118,7 +143,8 @@ class Chain:
         draws["noise_variance"] = np.maximum(draws["noise_variance"][:, 0] - NOISE_FLOOR, 1e-300)
         weight = draws.pop("weight")
         # A sleeping term's weights are zero in the sweep, and follow their prior in the model.
-        awake = weight != 0
+        log_variance = self.prior.log_variance(draws)
+        awake = (weight != 0) & (log_variance > -100)
         standard = self.rng.standard_normal(weight.shape)
-        standard[awake] = weight[awake] * np.exp(-self.prior.log_variance(draws)[awake] / 2)
+        standard[awake] = weight[awake] * np.exp(-log_variance[awake] / 2)
         return {**draws, "standard_weight": standard}

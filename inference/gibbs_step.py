@@ -22,16 +22,19 @@ class CollapsedGibbs(BlockedStep):
     """
 
     name = "collapsed_gibbs"
-    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {}  # type: ignore[misc]
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {}
 
     def __init__(
         self, vars: Any = None, model: Any = None, rng: Any = None, blocked: bool = True
     ) -> None:
         model = pm.modelcontext(model)
-        self.problem, built = getattr(model, "built_from", (None, ()))
+        origin: Any = getattr(model, "built_from", (None, ()))
+        self.problem, built = origin
         variables = {variable.name for variable in model.basic_RVs + model.potentials}
         if self.problem is None or not gibbs.supports(self.problem) or variables - set(built):
-            raise InputError("CollapsedGibbs needs a model from SparseAnova.build, with nothing added.")
+            raise InputError(
+                "CollapsedGibbs needs a model from SparseAnova.build, with nothing added."
+            )
         if not blocked or (vars is not None and len(vars) != len(model.free_RVs)):
             raise InputError("CollapsedGibbs updates all the variables at once. Give it no others.")
         self.vars = model.value_vars
@@ -42,7 +45,9 @@ class CollapsedGibbs(BlockedStep):
         natural = model.replace_rvs_by_values(model.free_RVs)
         self._to_natural = pytensor.function(self.vars, natural)
         transformed = [
-            rv.copy() if (t := model.rvs_to_transforms[rv]) is None else t.forward(rv, *rv.owner.inputs)
+            rv.copy()
+            if (t := model.rvs_to_transforms[rv]) is None
+            else t.forward(rv, *rv.owner.inputs)
             for rv in model.free_RVs
         ]
         self._to_transformed = pytensor.function(model.free_RVs, transformed)

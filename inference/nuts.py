@@ -26,7 +26,9 @@ def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
     compiled = nutpie.compile_pymc_model(model, var_names=names)
     generators = settings.generators()
     for thinning, target_accept in _ATTEMPTS:
-        trace = _sample(compiled, settings, thinning, target_accept, int(generators[0].integers(2**31)))
+        trace = _sample(
+            compiled, settings, thinning, target_accept, int(generators[0].integers(2**31))
+        )
         posterior = trace["posterior"].isel(draw=slice(thinning - 1, None, thinning))
 
         def restored(chain: int, posterior: Any = posterior) -> Any:
@@ -37,7 +39,9 @@ def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
         yield to_datatree(problem, chains, _statistics(trace, thinning))
 
 
-def _sample(compiled: Any, settings: Settings, thinning: int, target_accept: float, seed: int) -> Any:
+def _sample(
+    compiled: Any, settings: Settings, thinning: int, target_accept: float, seed: int
+) -> Any:
     import nutpie
 
     draws = settings.draws * thinning
@@ -52,7 +56,9 @@ def _sample(compiled: Any, settings: Settings, thinning: int, target_accept: flo
             target_accept=target_accept,
             save_warmup=False,
             progress_bar=False,
-            progress_callback=lambda chains: bar.update(sum(c.finished_draws for c in chains) - bar.n),
+            progress_callback=lambda chains: bar.update(
+                sum(c.finished_draws for c in chains) - bar.n
+            ),
         )
 
 

@@ -34,7 +34,9 @@ class Settings:
     ) -> "Settings":
         draws = DEFAULT_DRAWS if draws is None else draws
         if cores is None:
-            cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+            cores = (
+                len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+            )
         if random_seed is None or isinstance(random_seed, np.random.Generator):
             random_seed = int(np.random.default_rng(random_seed).integers(2**31))
         check_count("draws", draws, least=4)
@@ -50,7 +52,9 @@ class Settings:
         """One for each chain, so that no result depends on how the chains share the cores."""
         return np.random.default_rng(self.seed).spawn(self.chains)
 
-    def map[Item, Result](self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], items: Iterable[Item]
+    ) -> list[Result]:
         """Threads suffice, because the compiled code releases the interpreter's lock."""
         with ThreadPoolExecutor(self.cores) as pool:
             return list(pool.map(work, items))

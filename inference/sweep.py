@@ -18,8 +18,8 @@ from ..models.algebra.lapack import compiled
 from .conditionals import Hyperpriors, draw_noise, draw_shape_and_rate, draw_term
 
 # A weight is strong when its prior variance is over this multiple of its sampling variance.
-STRONG = 1.0
-BLOCK_COLUMNS = 96
+STRONG = 4.0
+BLOCK_COLUMNS = 128
 
 
 class Terms(NamedTuple):
@@ -177,7 +177,9 @@ def sweep(
     """Update every variable once. A sleeping term is looked at with probability `visit`."""
     noise_variance = state.noise_variance[0]
     noise_sd = np.sqrt(noise_variance)
-    floor = np.log(NEGLIGIBLE * min(noise_variance / moments.rows, priors.rate_rate / priors.rate_shape / 100))
+    floor = np.log(
+        NEGLIGIBLE * min(noise_variance / moments.rows, priors.rate_rate / priors.rate_shape / 100)
+    )
     chosen, spans = _choose(terms, state, visit, floor, rng)
 
     size = len(state.weight)
@@ -187,7 +189,9 @@ def sweep(
         if state.log_term_variance[term] > floor:
             for column in range(terms.starts[term], terms.starts[term + 1]):
                 roughness = state.decay[term] * terms.log_frequency[column]
-                variance[column] = np.exp(state.log_term_variance[term] - roughness) / noise_variance
+                variance[column] = (
+                    np.exp(state.log_term_variance[term] - roughness) / noise_variance
+                )
     strong = np.empty(size, dtype=np.bool_)
     for column in range(size):
         weight[column] = state.weight[column] / noise_sd
@@ -234,7 +238,9 @@ def sweep(
         if weight[column] != 0:
             fitted = _dot(moments.gram[column], weight, spans)
             misfit += noise_variance * weight[column] * (fitted - 2 * projection[column])
-    state.noise_variance[0] = draw_noise(noise_variance, max(misfit, 0.0), moments.rows, priors, rng)
+    state.noise_variance[0] = draw_noise(
+        noise_variance, max(misfit, 0.0), moments.rows, priors, rng
+    )
     draw_shape_and_rate(
         state.log_term_variance, terms.family, floor, priors, state.term_shape, state.term_rate, rng
     )

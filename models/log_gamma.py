@@ -41,7 +41,7 @@ class LogGamma(Continuous):
     rv_op = LogGammaRV.rv_op
 
     @classmethod
-    def dist(cls, alpha: Any, beta: Any, **keywords: Any) -> Any:  # type: ignore[override]
+    def dist(cls, alpha: Any, beta: Any, **keywords: Any) -> Any:
         return super().dist([alpha, beta], **keywords)
 
     def support_point(rv: Any, size: Any, shape: Any, rate: Any) -> Any:

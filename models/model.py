@@ -52,12 +52,13 @@ class Model(ABC):
         self, data: pd.DataFrame, target: Hashable, inputs: Iterable[Hashable] | None = None
     ) -> "pm.Model":
         """The generative model of this table, for plain `pm.sample` and its relatives."""
-        table = prepare(data, target, inputs)
-        return self.sized_for(table)[0].problem(table).joint()
+        return self.problem(prepare(data, target, inputs)).joint()
 
     def __repr__(self) -> str:
         options = ((field.name, getattr(self, field.name)) for field in fields(self))
-        shown = [f"{name}={value!r}" for name, value in options if not isinstance(value, Gamma | None)]
+        shown = [
+            f"{name}={value!r}" for name, value in options if not isinstance(value, Gamma | None)
+        ]
         lines = [f"  {line}" for line in self.describe() + self.noise().describe()]
         scales = "  (y is standardised; Gamma(shape, rate); Normal(mean, variance))"
         return "\n".join([f"{type(self).__name__}({', '.join(shown)})", *lines, scales])

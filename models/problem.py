@@ -61,7 +61,9 @@ class Problem:
         block = self._linear_block
         with pm.Model(coords=block.coords, check_bounds=False) as model:
             log_variance = block.log_variance(block.declare_hyperparameters())
-            pm.Potential("evidence", evidence(self.moments, log_variance, self.likelihood.declare()))
+            pm.Potential(
+                "evidence", evidence(self.moments, log_variance, self.likelihood.declare())
+            )
         return model
 
     def restore(self, draws: Draws, rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -70,7 +72,9 @@ class Problem:
         weights = rng.standard_normal(variances.shape)
         noise = self.likelihood.noise_variance(draws)
         for variance, noise_variance, normals in zip(variances, noise, weights, strict=True):
-            draw_standard_weights(self.moments, np.ascontiguousarray(variance), noise_variance, normals)
+            draw_standard_weights(
+                self.moments, np.ascontiguousarray(variance), noise_variance, normals
+            )
         return {**draws, "standard_weight": weights}
 
     def derived(self, draws: Draws) -> dict[str, np.ndarray]:

@@ -93,10 +93,14 @@ class SparseAnova(Model):
         interactions = sum(comb(width, size) for size in range(2, order + 1))
         for usual in _RESOLUTIONS:
             main, each = self.functions or usual[0], self.interaction_functions or usual[1]
-            if (size := width * min(main, table.rows) + interactions * each) <= _COMFORTABLE_FUNCTIONS:
+            if (
+                size := width * min(main, table.rows) + interactions * each
+            ) <= _COMFORTABLE_FUNCTIONS:
                 break
         _check_size(size, width, order)
-        sized = replace(self, order=order, functions=main, interaction_functions=each, likelihood="normal")
+        sized = replace(
+            self, order=order, functions=main, interaction_functions=each, likelihood="normal"
+        )
         if usual == _RESOLUTIONS[0] or (self.functions and self.interaction_functions):
             return sized, []
         return sized, [
@@ -105,7 +109,8 @@ class SparseAnova(Model):
         ]
 
     def bind(self, table: Table) -> "AnovaBlock":
-        assert self.order and self.functions and self.interaction_functions, "call sized_for first"
+        if not (self.order and self.functions and self.interaction_functions):
+            return self.sized_for(table)[0].bind(table)
         basis = AnovaBasis(table, self.order, self.functions, self.interaction_functions)
         _check_size(basis.size - 1, len(table.inputs), self.order)
         order = np.array([len(term.inputs) - 1 for term in basis.terms])

@@ -4,6 +4,7 @@ import argparse
 import sys
 import warnings
 from collections.abc import Sequence
+from io import TextIOWrapper
 from typing import TYPE_CHECKING, NoReturn
 
 import pymc_relevance as pmr
@@ -33,14 +34,24 @@ def _parser() -> _Parser:
     rank = commands.add_parser("rank", help=purpose, description=purpose, **layout)  # type: ignore[arg-type]
     source = rank.add_mutually_exclusive_group(required=True)
     source.add_argument("file", nargs="?", help="a CSV file with a header row")
-    source.add_argument("--example", metavar="NAME", help="auto-mpg, bishop, boston, concrete or friedman")
+    source.add_argument(
+        "--example", metavar="NAME", help="auto-mpg, bishop, boston, concrete or friedman"
+    )
     rank.add_argument("--target", metavar="COL", help="the column to explain")
-    rank.add_argument("--inputs", nargs="+", metavar="COL", help="the columns to use (default: the rest)")
+    rank.add_argument(
+        "--inputs", nargs="+", metavar="COL", help="the columns to use (default: the rest)"
+    )
     rank.add_argument("--by", choices=["input", "term"], default="input", help="default: input")
-    rank.add_argument("--format", choices=["table", "csv", "json"], default="table", help="default: table")
-    rank.add_argument("--model", default="sparse-anova", help=f"{', '.join(_MODELS)} (default: sparse-anova)")
+    rank.add_argument(
+        "--format", choices=["table", "csv", "json"], default="table", help="default: table"
+    )
+    rank.add_argument(
+        "--model", default="sparse-anova", help=f"{', '.join(_MODELS)} (default: sparse-anova)"
+    )
     rank.add_argument("--method", help="how to infer it (default: the model's own)")
-    rank.add_argument("--draws", type=int, help="draws a chain (default: 1000, worked on until converged)")
+    rank.add_argument(
+        "--draws", type=int, help="draws a chain (default: 1000, worked on until converged)"
+    )
     rank.add_argument("--seed", type=int, help="makes the result repeatable")
     return parser
 
@@ -50,6 +61,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     if options.file is not None and options.target is None:
         parser.error("Name the column to explain, with --target.")
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell
     try:
         _rank(options)
     except pmr.InputError as error:
@@ -75,7 +88,11 @@ def _fit(options: argparse.Namespace) -> "pmr.Fit":
     by_class = {name: name for name in _MODELS.values()}
     if (model := {**_MODELS, **by_class}.get(options.model)) is None:
         raise unknown("model", options.model, _MODELS)
-    data = pmr.read_table(options.file) if options.example is None else pmr.load_example(options.example)
+    data = (
+        pmr.read_table(options.file)
+        if options.example is None
+        else pmr.load_example(options.example)
+    )
     # The verdict is among the notes, so the warning would repeat it.
     with warnings.catch_warnings(action="ignore", category=pmr.ConvergenceWarning):
         return pmr.fit(
@@ -99,5 +116,7 @@ def _formatted(table: "pd.DataFrame", form: str, converged: bool) -> str:
     if form == "json":
         return rows.to_json(orient="records", indent=2)
     # A spreadsheet would run a name such as =SUM(A1). The apostrophe keeps it text.
-    rows["name"] = [f"'{name}" if name.startswith(_FORMULA_STARTS) else name for name in rows["name"]]
+    rows["name"] = [
+        f"'{name}" if name.startswith(_FORMULA_STARTS) else name for name in rows["name"]
+    ]
     return rows.to_csv(index=False, lineterminator="\n").rstrip("\n")

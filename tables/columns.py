@@ -14,7 +14,9 @@ _SECONDS_A_DAY = 86_400
 # Text is taken for spoiled numbers, not for labels, when this part of its cells are numbers.
 _MOSTLY = 0.8
 _FEW_LABELS = 10
-_DRESSED_NUMBER = r"[-+\u2212(]?[$€£]?\s?[-+\u2212]?\d[\d.,'\s\u00a0\u202f]*(?:[eE][-+]?\d+)?\s?[%€£)]?"
+_DRESSED_NUMBER = (
+    r"[-+\u2212(]?[$€£]?\s?[-+\u2212]?\d[\d.,'\s\u00a0\u202f]*(?:[eE][-+]?\d+)?\s?[%€£)]?"
+)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,9 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     choices = list(choices)
     by_lower = {choice.lower(): choice for choice in choices}
     nearest = get_close_matches(str(name).lower(), by_lower, n=1)
-    hint = f"Did you mean {by_lower[nearest[0]]!r}?" if nearest else f"Choose from {listing(choices)}."
+    hint = (
+        f"Did you mean {by_lower[nearest[0]]!r}?" if nearest else f"Choose from {listing(choices)}."
+    )
     return InputError(f"There is no {kind} {name!r}. {hint}")
 
 

@@ -10,7 +10,9 @@ from .errors import InputError, check_count, unknown
 EXAMPLES = ("auto-mpg", "bishop", "boston", "concrete", "friedman")
 
 
-def load_example(name: str, *, rows: int | None = None, random_seed: int | None = None) -> pd.DataFrame:
+def load_example(
+    name: str, *, rows: int | None = None, random_seed: int | None = None
+) -> pd.DataFrame:
     """An example table, with its target in the last column.
 
     "auto-mpg", "boston" and "concrete" are real data. "friedman" (200 rows) and "bishop" (100)
@@ -33,7 +35,9 @@ def load_example(name: str, *, rows: int | None = None, random_seed: int | None 
 
 def _friedman(rng: np.random.RandomState, rows: int | None) -> pd.DataFrame:
     """Friedman (1991): five inputs that matter, two of them together, and five that do not."""
-    table = pd.DataFrame(rng.uniform(size=(rows or 200, 10)), columns=[f"x{i}" for i in range(1, 11)])
+    table = pd.DataFrame(
+        rng.uniform(size=(rows or 200, 10)), columns=[f"x{i}" for i in range(1, 11)]
+    )
     f = 10 * np.sin(np.pi * table.x1 * table.x2) + 20 * (table.x3 - 0.5) ** 2
     return table.assign(y=f + 10 * table.x4 + 5 * table.x5 + rng.standard_normal(len(table)))
 

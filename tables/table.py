@@ -47,7 +47,9 @@ class Table:
         return Input(self.target_name, "number", has_gaps=True).encode(frame[self.target_name])
 
 
-def prepare(frame: pd.DataFrame, target: Hashable, inputs: Iterable[Hashable] | None = None) -> Table:
+def prepare(
+    frame: pd.DataFrame, target: Hashable, inputs: Iterable[Hashable] | None = None
+) -> Table:
     """Check a frame and encode it. Whatever is left out is named in the notes."""
     frame = _with_text_names(frame)
     target = str(target)
@@ -108,7 +110,9 @@ def _input_names(frame: pd.DataFrame, target: str, inputs: Iterable[Hashable] | 
         if name not in frame.columns:
             raise unknown("input column", name, frame.columns)
     if target in asked:
-        raise InputError(f"The target {target!r} cannot be an input too. Take it out of the inputs.")
+        raise InputError(
+            f"The target {target!r} cannot be an input too. Take it out of the inputs."
+        )
     return [name for name in frame.columns if name in asked]
 
 

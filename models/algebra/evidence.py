@@ -26,9 +26,7 @@ class Moments(NamedTuple):
 
 
 @compiled
-def factorise(
-    gram: np.ndarray, columns: np.ndarray, scale: np.ndarray, factor: np.ndarray
-) -> bool:
+def factorise(gram: np.ndarray, columns: np.ndarray, scale: np.ndarray, factor: np.ndarray) -> bool:
     """Write the Cholesky factor of I + diag(scale) gram[columns, columns] diag(scale)."""
     for i in range(len(columns)):
         row = gram[columns[i]]
@@ -69,6 +67,18 @@ def _posterior(
 
 
 @compiled
+def _noise_alone(moments: Moments, noise_variance: float) -> float:
+    misfit = moments.sum_squares / noise_variance
+    return -0.5 * (misfit + moments.rows * np.log(2 * np.pi * noise_variance))
+
+
+@compiled
+def log_evidence_value(moments: Moments, variance: np.ndarray, noise_variance: float) -> float:
+    """log p(y), at half the cost of `log_evidence`."""
+    return _posterior(moments, variance, noise_variance)[3] + _noise_alone(moments, noise_variance)
+
+
+@compiled
 def log_evidence(
     moments: Moments, variance: np.ndarray, noise_variance: float
 ) -> tuple[float, np.ndarray, float]:
@@ -82,7 +92,6 @@ def log_evidence(
     if not np.isfinite(gain):
         return -np.inf, gradient, 0.0
     misfit = moments.sum_squares / noise_variance
-    value = gain - 0.5 * (misfit + moments.rows * np.log(2 * np.pi * noise_variance))
     for i in range(len(mean)):
         misfit -= mean[i] ** 2
     solve_transposed(factor, mean)
@@ -95,7 +104,7 @@ def log_evidence(
     for i in range(len(mean)):
         gradient[columns[i]] = 0.5 * (mean[i] ** 2 + spread[i] - 1)
         noise_gradient -= gradient[columns[i]]
-    return value, gradient, noise_gradient
+    return gain + _noise_alone(moments, noise_variance), gradient, noise_gradient
 
 
 @compiled
@@ -163,7 +172,9 @@ def integrate_out(
 
 
 @compiled
-def draw_removed(reduced: Reduced, kept_weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def draw_removed(
+    reduced: Reduced, kept_weights: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """Draw the weights that were integrated out, given those that were kept."""
     draw = np.empty(len(reduced.pull))
     for j in range(len(draw)):

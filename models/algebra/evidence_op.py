@@ -29,5 +29,7 @@ def _value_and_gradients(
 def evidence(moments: Moments, log_variance: Any, noise_variance: Any) -> Any:
     """log p(y) with the weights integrated out. The data are shared, not compiled in."""
     totals = np.array([moments.sum_squares, moments.rows], dtype=float)
-    data = [pytensor.shared(array, borrow=True) for array in (moments.gram, moments.projection, totals)]
+    data = [
+        pytensor.shared(array, borrow=True) for array in (moments.gram, moments.projection, totals)
+    ]
     return AnalyticOp(_value_and_gradients, 2)(log_variance, pt.log(noise_variance), *data)

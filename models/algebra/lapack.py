@@ -5,6 +5,8 @@ routine is linked by name. Arrays are C-ordered, and a symmetric or triangular m
 lower triangle: Fortran sees that as the upper triangle of the transpose.
 """
 
+from typing import Any
+
 import numpy as np
 from llvmlite.binding import add_symbol
 from numba import njit, types
@@ -13,7 +15,7 @@ from numba.extending import get_cython_function_address
 compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
-def _link(library: str, name: str, arguments: int) -> types.ExternalFunction:
+def _link(library: str, name: str, arguments: int) -> Any:
     symbol = f"pymc_relevance_{name}"
     add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
     return types.ExternalFunction(symbol, types.void(*[types.uintp] * arguments))

@@ -26,7 +26,9 @@ class Term:
 class AnovaBasis:
     """A constant column, and then each term's columns, lowest order first."""
 
-    def __init__(self, table: Table, order: int, functions: int, interaction_functions: int) -> None:
+    def __init__(
+        self, table: Table, order: int, functions: int, interaction_functions: int
+    ) -> None:
         self.marginals = [
             marginal(column, values, functions)
             for column, values in zip(table.inputs, table.values.T, strict=True)

@@ -48,7 +48,11 @@ def _category(values: np.ndarray, levels: int, has_gaps: bool) -> Marginal:
     effects = (directions - mass @ directions) / np.sqrt(variance.sum())
     ones = np.ones(len(variance), dtype=int)
     return Marginal(
-        lambda codes: effects[position(codes)], ones * 1.0, ones, variance / variance.sum(), ones * 0.0
+        lambda codes: effects[position(codes)],
+        ones * 1.0,
+        ones,
+        variance / variance.sum(),
+        ones * 0.0,
     )
 
 

@@ -1,0 +1,34 @@
+import numpy as np
+import xarray as xr
+from pymc_relevance.analysis.diagnostics import diagnose
+from pymc_relevance.tables.table import prepare
+
+
+def problems_after(spoil, small, small_fit):
+    idata = small_fit.idata.copy(deep=True)
+    spoil(idata)
+    return " ".join(diagnose(small_fit.model.problem(prepare(small, "y")), idata).problems)
+
+
+def test_a_chain_that_strays_is_named(small, small_fit):
+    def spoil(idata):
+        idata["posterior"]["term_share"].values[0, :, 1] += 0.2
+
+    assert "for term_share[b]" in problems_after(spoil, small, small_fit)
+
+
+def test_a_constant_share_is_no_problem(small, small_fit):
+    def spoil(idata):
+        idata["posterior"]["term_share"].values[..., 1] = 0
+
+    assert not problems_after(spoil, small, small_fit)
+
+
+def test_divergences_beyond_a_stray_one_are_a_problem(small, small_fit):
+    def diverging(count):
+        flags = (np.arange(4000) < count).reshape(4, 1000)
+        stats = xr.Dataset({"diverging": (("chain", "draw"), flags)})
+        return lambda idata: idata.update({"sample_stats": xr.DataTree(stats)})
+
+    assert not problems_after(diverging(1), small, small_fit)
+    assert "12 of 4000 draws diverged" in problems_after(diverging(12), small, small_fit)

@@ -1,0 +1,64 @@
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+import pymc_relevance as pmr
+
+settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def fit():
+    """`pmr.fit` of the last column: seeded and silent."""
+
+    def run(table, random_seed=0, **options):
+        return pmr.fit(
+            table, table.columns[-1], random_seed=random_seed, progressbar=False, **options
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def small():
+    """Forty rows: a curve, a category, and an input that does nothing."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.uniform(size=(40, 2)), columns=["a", "b"])
+    table["c"] = rng.choice(["u", "v", "w"], 40)
+    return table.assign(y=3 + np.sin(4 * table.a) + 0.7 * (table.c == "u") + rng.normal(0, 0.4, 40))
+
+
+@pytest.fixture(scope="session")
+def small_fit(fit, small):
+    return fit(small)
+
+
+@pytest.fixture(scope="session")
+def friedman_fit(fit):
+    return fit(pmr.load_example("friedman"))
+
+
+@pytest.fixture(scope="session")
+def assert_agree():
+    """Two posteriors' means of a variable differ by under 4.5 Monte Carlo standard errors."""
+
+    def check(first, second, name):
+        means = [
+            idata["posterior"][name].mean(("chain", "draw")).values for idata in (first, second)
+        ]
+        errors = [az.mcse(idata, var_names=name)[name].values for idata in (first, second)]
+        np.testing.assert_array_less(np.abs(means[0] - means[1]), 4.5 * np.hypot(*errors))
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def finite_differences():
+    def gradient(function, point, step=1e-5):
+        steps = step * np.eye(len(point))
+        return np.array([function(point + h) - function(point - h) for h in steps]) / (2 * step)
+
+    return gradient

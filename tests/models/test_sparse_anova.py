@@ -1,0 +1,90 @@
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+import xarray as xr
+from pymc_relevance.tables.table import prepare
+from scipy.stats import multivariate_normal
+
+import pymc_relevance as pmr
+
+
+def test_printing_shows_the_priors():
+    shown = str(pmr.SparseAnova(order=3, decay=pmr.Gamma(7, 2)))
+    for line in ("order=3", "decay[term] ~ Gamma(7, 2)", "noise_variance ~ Gamma(0.5, 0.5)"):
+        assert line in shown
+
+
+@pytest.mark.parametrize(
+    "options", [{"order": 0}, {"kernel": "rbf"}, {"decay": 4}, {"likelihood": "cauchy"}], ids=str
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(pmr.InputError, match=next(iter(options))):
+        pmr.SparseAnova(**options)
+
+
+def test_too_many_terms_are_refused_with_a_way_out():
+    wide = pd.DataFrame(np.random.default_rng(0).uniform(size=(20, 3000)))
+    with pytest.raises(pmr.InputError, match=r"limit is 12,000.*order=1"):
+        pmr.fit(wide, target=0)
+
+
+def test_the_prior_predictive_has_named_dims(small):
+    with pmr.SparseAnova().build(small, target="y"):
+        prior = pm.sample_prior_predictive(200, random_seed=0)
+    assert list(prior["prior"]["term"].values) == ["a", "b", "c", "a:b", "a:c", "b:c"]
+    assert prior["prior_predictive"]["y"].dims == ("chain", "draw", "row")
+    assert np.isfinite(prior["prior_predictive"]["y"]).all()
+    explained = prior["prior"]["input_share"].sum("input")
+    assert ((explained > -1e-9) & (explained < 1)).all()
+
+
+def test_plain_sampling_matches_the_tuned_fit(small, small_fit, assert_agree):
+    with pmr.SparseAnova().build(small, target="y"):
+        plain = pm.sample(chains=4, cores=2, target_accept=0.95, random_seed=0, quiet=True)
+        predictive = pm.sample_posterior_predictive(plain, random_seed=0, progressbar=False)
+    with small_fit.pymc_model:
+        tuned = pm.compute_deterministics(
+            small_fit.idata["posterior"].to_dataset(), progressbar=False
+        )
+    assert_agree(plain, small_fit.idata, "term_share")
+    assert_agree(plain, xr.DataTree.from_dict({"posterior": tuned}), "mean")
+
+    # The PyMC graph and the NumPy code are one model.
+    predicted = small_fit.predict(small)
+    np.testing.assert_allclose(
+        tuned["term_share"], small_fit.idata["posterior"]["term_share"], atol=1e-9
+    )
+    np.testing.assert_allclose(tuned["mean"].mean(("chain", "draw")), predicted["mean"])
+    spread = predictive["posterior_predictive"]["y"].std(("chain", "draw"))
+    np.testing.assert_allclose(spread, predicted["sd"], rtol=0.08)
+
+
+def test_the_collapsed_model_is_the_joint_one_with_its_weights_integrated_out(
+    small, finite_differences
+):
+    table = prepare(small, "y")
+    model = pmr.SparseAnova(functions=3, interaction_functions=3).sized_for(table)[0]
+    problem = model.problem(table)
+    collapsed = problem.collapsed()
+    density = collapsed.logp_dlogp_function(ravel_inputs=True)
+    density.set_extra_values({})
+    point = collapsed.initial_point()
+    point["log_term_variance_stretched__"] = np.linspace(5, 7, 6)
+    point["decay_log__"] = np.zeros(6)
+
+    outputs = collapsed.replace_rvs_by_values([*collapsed.potentials, *collapsed.free_RVs])
+    value, *natural = collapsed.compile_fn(outputs, inputs=collapsed.value_vars)(point)
+    draw = {rv.name: array for rv, array in zip(collapsed.free_RVs, natural, strict=True)}
+    design, variance = problem.block.design(table.values), np.exp(problem.block.log_variance(draw))
+    covariance = (design * variance) @ design.T + problem.likelihood.noise_variance(draw) * np.eye(
+        40
+    )
+    assert value == pytest.approx(
+        multivariate_normal(cov=covariance).logpdf(problem.standardise(table.target))
+    )
+
+    flat = np.concatenate([point[variable.name].ravel() for variable in collapsed.value_vars])
+    np.testing.assert_allclose(
+        density(flat)[1], finite_differences(lambda x: density(x)[0], flat), atol=1e-5
+    )

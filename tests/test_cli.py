@@ -1,0 +1,66 @@
+import csv
+import json
+import subprocess
+import sys
+
+import pytest
+
+from pymc_relevance.cli import main
+
+
+@pytest.fixture
+def file(tmp_path, small):
+    path = tmp_path / "small.csv"
+    small.rename(columns={"b": "=SUM(A1)"}).assign(flat=1).to_csv(path, index=False)
+    return str(path)
+
+
+def test_an_example_is_ranked(capsys):
+    assert main(["rank", "--example", "bishop", "--seed", "0"]) == 0
+    printed = capsys.readouterr()
+    assert printed.out.splitlines()[1].startswith("x1")
+    assert "Converged" in printed.err
+
+
+def test_json_has_the_fits_numbers_and_notes_go_to_standard_error(file, small_fit, capsys):
+    main(["rank", file, "--target", "y", "--by", "term", "--format", "json", "--seed", "0"])
+    printed = capsys.readouterr()
+    first, expected = json.loads(printed.out)[0], small_fit.relevance(by="term").iloc[0]
+    assert (first["name"], first["converged"]) == ("a", True)
+    assert first["mean"] == pytest.approx(expected["mean"], abs=0.01)
+    assert "flat, which is constant" in printed.err
+
+
+def test_csv_keeps_names_as_text_and_marks_an_unconverged_fit(file, capsys):
+    main(["rank", file, "--target", "y", "--format", "csv", "--draws", "10"])
+    printed = capsys.readouterr()
+    rows = list(csv.DictReader(printed.out.splitlines()))
+    assert {row["name"] for row in rows} == {"a", "'=SUM(A1)", "c"}
+    assert {row["converged"] for row in rows} == {"False"}
+    assert printed.err.count("NOT CONVERGED") == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("rank", "required"),
+        ("rank {file}", "--target"),
+        ("rank {file} --target Y", "Did you mean 'y'"),
+        ("rank {file}.gone --target y", "No such file"),
+        ("rank {file} --target y --model forest", "no model 'forest'"),
+        ("rank --example bostn", "Did you mean 'boston'"),
+    ],
+)
+def test_bad_input_exits_with_two_and_one_line(file, capsys, arguments, cause):
+    with pytest.raises(SystemExit, match="2"):
+        main([word.format(file=file) for word in arguments.split()])
+    printed = capsys.readouterr()
+    assert cause in printed.err
+    assert (printed.err.count("\n"), printed.out) == (1, "")
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "pymc_relevance", "rank", "--help"]
+    finished = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--example auto-mpg" in finished.stdout
+    assert "numpy" not in finished.stderr
