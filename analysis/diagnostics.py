@@ -14,6 +14,7 @@ MAX_R_HAT = 1.01
 MIN_ESS = 400
 # The part of the draws that may diverge before it is more than a stray one.
 MAX_DIVERGING = 0.001
+MAX_PARETO_K = 0.7
 _FITTED_ROWS = 20
 
 
@@ -27,18 +28,38 @@ class Diagnostics:
 
     problems: list[str]
     table: pd.DataFrame
-    divergences: int
+    divergences: int = 0
+    approximate: bool = False
+    pareto_k: float = np.nan
 
     @property
     def ok(self) -> bool:
+        """For an approximation this says that its optimiser converged, not that it is close."""
         return not self.problems
+
+    @property
+    def label(self) -> str | None:
+        """What to stamp on every result."""
+        return "NOT CONVERGED" if self.problems else "approximate" if self.approximate else None
 
     @property
     def verdict(self) -> str:
         if self.problems:
-            return "NOT CONVERGED: do not rely on these numbers. " + " ".join(self.problems)
+            return f"{self.label}: do not rely on these numbers. " + " ".join(self.problems)
+        if self.approximate:
+            return f"Approximate: the optimiser converged. {self._closeness}"
         r_hat, ess = self.table["r_hat"].max(), self.table["ess_bulk"].min()
         return f"Converged: R-hat at most {r_hat:.3f}, bulk ESS at least {ess:.0f}."
+
+    @property
+    def _closeness(self) -> str:
+        remedy = "method='nuts' is the check."
+        if np.isnan(self.pareto_k):
+            return f"Nothing measures how close it is to the posterior; {remedy}"
+        if self.pareto_k > MAX_PARETO_K:
+            too_high = f"Pareto k is {self.pareto_k:.2f}, above {MAX_PARETO_K}"
+            return f"{too_high}, so intervals may be too narrow; {remedy}"
+        return f"Pareto k is {self.pareto_k:.2f}, so it is near the posterior around the mode it found."
 
     def __repr__(self) -> str:
         return self.verdict
@@ -56,12 +77,22 @@ def diagnose(problem: Problem, idata: xr.DataTree) -> Diagnostics:
     fitted = problem.block.evaluate(draws, problem.table.values[rows])
     watched.update(zip([f"fitted[{row}]" for row in rows], fitted, strict=True))
     values = np.stack(list(watched.values()))
-    table = convergence(values, chains).set_axis(pd.Index(watched, name="name"))
+    names = pd.Index(watched, name="name")
 
-    longer = f"Run longer chains, such as draws={4 * max(posterior.sizes['draw'], 250)}."
     problems = []
     if not np.isfinite(values).all():
         problems.append("Some draws are not finite. Try narrower priors, or another method.")
+    if "approximation" in idata:
+        outcome = idata["approximation"]
+        if not outcome["converged"].item():
+            problems.append(
+                "The approximation's optimiser did not settle. Try another seed, or method='nuts'."
+            )
+        table = convergence(values, None).set_axis(names)
+        return Diagnostics(problems, table, approximate=True, pareto_k=outcome["pareto_k"].item())
+
+    table = convergence(values, chains).set_axis(names)
+    longer = f"Run longer chains, such as draws={4 * max(posterior.sizes['draw'], 250)}."
     if chains == 1:
         problems.append("One chain cannot show convergence. Use chains=4.")
     if (r_hat := table["r_hat"].max()) > MAX_R_HAT:

@@ -8,7 +8,6 @@ import pandas as pd
 
 from .diagnostics import Diagnostics
 
-UNCONVERGED = "NOT CONVERGED"
 _MOST_ROWS = 15
 _LIKELY = 0.5
 _FORMATS = {"prob": "{:.2f}", "ess_bulk": "{:.0f}", "rank_lower": "{:d}", "rank_upper": "{:d}"}
@@ -31,7 +30,7 @@ class Overview:
     heading: str
     diagnostics: Diagnostics
     inputs: pd.DataFrame
-    terms: pd.DataFrame
+    terms: pd.DataFrame | None
     notes: list[str]
 
     def _sections(self) -> list[tuple[str, pd.DataFrame]]:
@@ -41,11 +40,10 @@ class Overview:
             else ""
         )
         sections = [(f"Share of the variance by input{cut}, with 89% intervals", self.inputs)]
-        likely = self.terms[
-            ~self.terms.index.isin(self.inputs.index) & (self.terms["prob"] > _LIKELY)
-        ]
-        if len(likely):
-            sections.append(("Interactions that are more likely than not", likely))
+        if self.terms is not None:
+            interactions = self.terms.drop(self.inputs.index)
+            if len(likely := interactions[interactions["prob"] > _LIKELY]):
+                sections.append(("Interactions that are more likely than not", likely))
         columns = ["mean", "lower", "upper", "prob", "rank_lower", "rank_upper"]
         return [(title, rounded(table[columns].head(_MOST_ROWS))) for title, table in sections]
 

@@ -62,6 +62,10 @@ class ExplicitTerms:
         """cov(an input's Shapley attribution, f). These add up to var f."""
         return self.term_covariance @ self.block.attribution
 
+    @property
+    def variance(self) -> np.ndarray:
+        return self.term_covariance.sum(axis=1)
+
     @cached_property
     def term_variance(self) -> np.ndarray:
         """var(f_term)."""
@@ -87,8 +91,6 @@ class ExplicitTerms:
 
     def effect(self, inputs: tuple[int, ...], points: np.ndarray) -> np.ndarray:
         """One centred term at encoded points, as points x draws."""
-        if inputs not in self.terms:
-            return np.zeros((len(points), len(self.weight)))
         term = self.basis.terms[self.terms.index(inputs)]
         return self.basis.columns_of([term], points) @ self.weight[:, term.columns].T
 

@@ -2,26 +2,29 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from threadpoolctl import threadpool_limits
 
 from ..inference.results import flatten
-from ..models.block import chunks
 from ..models.model import Model
 from ..models.problem import Problem
-from ..models.sparse_anova import AnovaBlock
 from ..tables.errors import InputError, check_fraction, unknown
 from . import display, effects, prediction
 from .diagnostics import Diagnostics, diagnose
-from .explicit_terms import ExplicitTerms
-from .relevance import Grouping, Shares, ranking
+from .loo import pointwise_log_likelihood
+from .relevance import Grouping, Shares, groups_of, ranking, shares_of
 from .summaries import CI_PROB, summarise
 
 if TYPE_CHECKING:
+    import arviz as az
     import pymc as pm
+
+_BRIEF_DRAWS = 1000
+_MOST_EFFECT_POINTS = 50_000
 
 
 class Fit:
@@ -34,7 +37,8 @@ class Fit:
     method
         The name of the inference method.
     idata
-        The draws, as an ArviZ DataTree. Its posterior has `input_share` and `term_share`.
+        The draws, as an ArviZ DataTree. Its posterior has `input_share`, and `term_share` if the
+        model has terms. An optimiser's path is in the group "approximation".
     """
 
     def __init__(
@@ -43,11 +47,14 @@ class Fit:
         self.model, self.method, self.idata = model, method, idata
         self._problem, self._table, self._notes = problem, problem.table, notes
         self._draws = flatten(idata)
-        self._shares = self._shares_over(None)
+        self._explicit = "term" in problem.block.coords
         posterior = idata["posterior"]
+        self._chains = None if "approximation" in idata else posterior.sizes["chain"]
+        self._shares = shares_of(problem, self._draws, None)
         shape = (posterior.sizes["chain"], posterior.sizes["draw"], -1)
-        for dim, share in (("input", self._shares.by_input), ("term", self._shares.by_term)):
-            posterior[f"{dim}_share"] = xr.Variable(("chain", "draw", dim), share.reshape(shape))
+        for dim in ("input", "term") if self._explicit else ("input",):
+            share = getattr(self._shares, f"by_{dim}").reshape(shape)
+            posterior[f"{dim}_share"] = xr.Variable(("chain", "draw", dim), share)
         self._diagnostics = diagnose(problem, idata)
         idata.attrs["verdict"] = self._diagnostics.verdict
 
@@ -61,6 +68,13 @@ class Fit:
         """The generative model that `idata` is a posterior of."""
         return self._problem.joint()
 
+    @property
+    def log_evidence(self) -> float:
+        """log p(target | model), from the evidence framework."""
+        if self.method != "laplace":
+            raise InputError("Only method='laplace' gives the log evidence. Any fit has loo().")
+        return float(self.idata["approximation"]["log_evidence"].item())
+
     def diagnostics(self) -> Diagnostics:
         """Whether the fit has converged: `.ok`, `.problems` and `.table`."""
         return self._diagnostics
@@ -69,6 +83,7 @@ class Fit:
         self,
         by: Grouping = "input",
         *,
+        measure: Literal["share", "hyperparameter"] = "share",
         over: pd.DataFrame | None = None,
         threshold: float = 0.005,
         ci_prob: float = CI_PROB,
@@ -79,6 +94,8 @@ class Fit:
         ----------
         by
             "input", "term", or a dictionary from a label to the inputs to take together.
+        measure
+            "hyperparameter" ranks by ARD or ANOVA weight, as the thesis does. That is no effect size.
         over
             Rows to take the variances over, in place of the fitted ones.
         threshold
@@ -88,11 +105,29 @@ class Fit:
         """
         check_fraction("ci_prob", ci_prob)
         check_fraction("threshold", threshold)
-        shares = self._shares if over is None else self._shares_over(over)
-        labels, values, variances = shares.measured(by)
-        prob = (variances > threshold).mean(axis=0)
-        chains = self.idata["posterior"].sizes["chain"]
-        return self._marked(ranking(labels, values, prob, chains, ci_prob))
+        if measure not in ("share", "hyperparameter"):
+            raise unknown("measure", measure, ["share", "hyperparameter"])
+        shares, brief = (
+            (self._shares, self._brief_shares) if over is None else self._shares_over(over)
+        )
+        names = self._table.names
+        if by == "term":
+            if measure == "hyperparameter" and not self._explicit:
+                raise InputError("This model has a hyperparameter for each input, not each term.")
+            labels = [":".join(names[index] for index in term) for term in brief.split.terms]
+            values = brief.by_term if measure == "share" else self._draws["term_variance"]
+            prob = brief.term_prob(threshold)
+        else:
+            groups = groups_of(by, names)
+            each = (
+                shares.by_input
+                if measure == "share"
+                else self._problem.block.hyperparameter(self._draws)
+            )
+            labels = list(groups)
+            values = np.column_stack([each[:, members].sum(axis=1) for members in groups.values()])
+            prob = np.array([brief.group_prob(members, threshold) for members in groups.values()])
+        return self._marked(ranking(labels, values, prob, self._chains, ci_prob))
 
     def effect(self, term: str | Sequence[str], *, ci_prob: float = CI_PROB) -> pd.DataFrame:
         """A main effect such as "weight", or an interaction such as "weight:year", on a grid.
@@ -103,13 +138,15 @@ class Fit:
         check_fraction("ci_prob", ci_prob)
         inputs = effects.term_inputs(term, self._table.names)
         points, table = effects.grid(self._table, inputs)
-        split, ordered = self._shares.split, tuple(sorted(inputs))
-        if ordered not in split.terms:
+        split, ordered = self._brief_shares.split, tuple(sorted(inputs))
+        if self._explicit and ordered not in split.terms:
             raise unknown("term", term, self._problem.block.coords["term"])
-        parts = chunks(len(points), len(self._draws["noise_sd"]))
-        summaries = [summarise(split.effect(ordered, points[part]), ci_prob) for part in parts]
+        if len(points) > _MOST_EFFECT_POINTS:
+            raise InputError(
+                f"The grid for {term!r} has {len(points):,} points. Name fewer inputs."
+            )
         return self._marked(
-            table.join(self._problem.scale * pd.concat(summaries, ignore_index=True))
+            table.join(self._table.scale * summarise(split.effect(ordered, points), ci_prob))
         )
 
     def predict(self, new: pd.DataFrame, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
@@ -122,24 +159,54 @@ class Fit:
         """The log predictive density of each row's target. NaN where the target is missing."""
         values, target = self._table.encode(new), self._table.target_of(new)
         density = prediction.log_density(self._problem, self._draws, values, target)
-        name = "log_density" if self._diagnostics.ok else f"log_density ({display.UNCONVERGED})"
-        return pd.Series(density, index=new.index, name=name)
-
-    def _shares_over(self, frame: pd.DataFrame | None) -> Shares:
-        block = self._problem.block
-        assert isinstance(block, AnovaBlock)
-        values = self._table.values if frame is None else self._table.encode(frame)
-        if len(values) < 2:
-            raise InputError("Shares are parts of a variance, so over= needs at least two rows.")
-        gram = self._problem.moments.gram if frame is None and not block.anchored else None
-        split = ExplicitTerms(block, self._draws, values, gram)
-        return Shares(
-            split, self._problem.likelihood.noise_variance(self._draws), self._table.names
+        label = self._diagnostics.label
+        return pd.Series(
+            density, index=new.index, name="log_density" + (f" ({label})" if label else "")
         )
 
+    def loo(self) -> "az.ELPDData":
+        """Leave-one-out cross-validation by ArviZ, from about 1,000 of the draws."""
+        import arviz as az
+
+        every = self._every
+        posterior = (
+            self.idata["posterior"].to_dataset()[["noise_sd"]].isel(draw=slice(None, None, every))
+        )
+        with threadpool_limits(1, user_api="blas"):
+            pointwise = pointwise_log_likelihood(self._problem, flatten(self.idata, every))
+        by_chain = pointwise.reshape(*posterior["noise_sd"].shape, -1)
+        likelihood = xr.Dataset(
+            {"y": (("chain", "draw", "row"), by_chain)}, coords=posterior.coords
+        )
+        return az.loo(
+            xr.DataTree.from_dict({"posterior": posterior, "log_likelihood": likelihood}),
+            pointwise=True,
+        )
+
+    @property
+    def _every(self) -> int:
+        return max(len(self._draws["noise_sd"]) // _BRIEF_DRAWS, 1)
+
+    @cached_property
+    def _brief_shares(self) -> Shares:
+        return self._briefly(self._shares, None)
+
+    def _briefly(self, shares: Shares, values: np.ndarray | None) -> Shares:
+        """Shuffling is costly, so terms, effects and `prob` take it over fewer draws."""
+        if self._explicit or self._every == 1:
+            return shares
+        return shares_of(self._problem, flatten(self.idata, self._every), values)
+
+    def _shares_over(self, frame: pd.DataFrame) -> tuple[Shares, Shares]:
+        values = self._table.encode(frame)
+        if len(values) < 2:
+            raise InputError("Shares are parts of a variance, so over= needs at least two rows.")
+        shares = shares_of(self._problem, self._draws, values)
+        return shares, self._briefly(shares, values)
+
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Put the warning in a table's corner, where it shows as text and as HTML."""
-        return table if self._diagnostics.ok else table.rename_axis(columns=display.UNCONVERGED)
+        """Put any warning in a table's corner, where it shows as text and as HTML."""
+        return table.rename_axis(columns=self._diagnostics.label)
 
     @cached_property
     def _overview(self) -> display.Overview:
@@ -148,8 +215,9 @@ class Fit:
             f"{type(self.model).__name__} fit of {self._table.target_name} by {self.method}: "
             f"{self._table.rows} rows, {explained:.0%} of the variance explained"
         )
-        tables = self.relevance(), self.relevance(by="term")
-        return display.Overview(heading, self._diagnostics, *tables, self._notes)
+        # Terms that are not explicit are costly to find, so they wait to be asked for.
+        terms = self.relevance(by="term") if self._explicit else None
+        return display.Overview(heading, self._diagnostics, self.relevance(), terms, self._notes)
 
     def __repr__(self) -> str:
         return self._overview.text()

@@ -62,7 +62,13 @@ def fit(
         problem = model.problem(table)
         for idata in choose(method, problem, type(model).__name__).run(problem, settings):
             idata.attrs.update(method=method, random_seed=settings.seed)
-            result = Fit(model, method, problem, idata, [*table.notes, *notes])
+            result = Fit(
+                model,
+                method,
+                problem,
+                idata,
+                [*table.notes, *notes, *idata.attrs.get("notes", "").splitlines()],
+            )
             if result.diagnostics().ok or draws is not None or chains == 1:
                 break
     if not result.diagnostics().ok:

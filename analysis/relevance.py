@@ -8,8 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
+from ..models.block import Draws
+from ..models.problem import Problem
+from ..models.sparse_anova import AnovaBlock
 from ..tables.errors import InputError, unknown
 from .explicit_terms import ExplicitTerms
+from .shuffling import Shuffling
 from .summaries import convergence, summarise
 
 type Grouping = str | Mapping[str, Iterable[str]]
@@ -19,13 +23,12 @@ type Grouping = str | Mapping[str, Iterable[str]]
 class Shares:
     """A split of var f, set against the whole variance of the target in each draw."""
 
-    split: ExplicitTerms
+    split: ExplicitTerms | Shuffling
     noise_variance: np.ndarray
-    names: list[str]
 
     @cached_property
     def total(self) -> np.ndarray:
-        return self.split.input_covariance.sum(axis=1) + self.noise_variance
+        return self.split.variance + self.noise_variance
 
     @property
     def by_input(self) -> np.ndarray:
@@ -35,19 +38,24 @@ class Shares:
     def by_term(self) -> np.ndarray:
         return self.split.term_covariance / self.total[:, None]
 
-    def measured(self, by: Grouping) -> tuple[list[str], np.ndarray, np.ndarray]:
-        """Labels, their shares, and the parts of the variance that `prob` is about."""
-        if by == "term":
-            labels = [":".join(self.names[i] for i in term) for term in self.split.terms]
-            return labels, self.by_term, self.split.term_variance / self.total[:, None]
-        groups = _groups(by, self.names)
-        by_input = self.by_input
-        shares = np.column_stack([by_input[:, members].sum(axis=1) for members in groups.values()])
-        effects = np.column_stack([self.split.total_effect(members) for members in groups.values()])
-        return list(groups), shares, effects / self.total[:, None]
+    def term_prob(self, threshold: float) -> np.ndarray:
+        return (self.split.term_variance > threshold * self.total[:, None]).mean(axis=0)
+
+    def group_prob(self, inputs: list[int], threshold: float) -> float:
+        return float((self.split.total_effect(inputs) > threshold * self.total).mean())
 
 
-def _groups(by: Grouping, names: list[str]) -> dict[str, list[int]]:
+def shares_of(problem: Problem, draws: Draws, values: np.ndarray | None) -> Shares:
+    """Over the rows of `values`, or the fitted ones."""
+    block, noise_variance = problem.block, problem.likelihood.noise_variance(draws)
+    rows = problem.table.values if values is None else values
+    if not isinstance(block, AnovaBlock):
+        return Shares(Shuffling(block, draws, rows), noise_variance)
+    gram = block.moments.gram if values is None and not block.anchored else None
+    return Shares(ExplicitTerms(block, draws, rows, gram), noise_variance)
+
+
+def groups_of(by: Grouping, names: list[str]) -> dict[str, list[int]]:
     """The user's groups, and then each input that is in none of them on its own."""
     if by == "input":
         by = {}
@@ -70,7 +78,7 @@ def _groups(by: Grouping, names: list[str]) -> dict[str, list[int]]:
 
 
 def ranking(
-    labels: list[str], values: np.ndarray, prob: np.ndarray, chains: int, ci_prob: float
+    labels: list[str], values: np.ndarray, prob: np.ndarray, chains: int | None, ci_prob: float
 ) -> pd.DataFrame:
     """The table of draws x items, most relevant first."""
     table = summarise(values.T, ci_prob)

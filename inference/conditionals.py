@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.algebra.evidence import Moments, Reduced, factorise, log_evidence_value, log_gain
+from ..models.algebra.evidence import Moments, Reduced, factorise, log_evidence, log_gain
 from ..models.algebra.lapack import compiled, solve_transposed
 from ..models.likelihoods.normal import NOISE_FLOOR
 
@@ -183,8 +183,8 @@ def draw_collapsed_noise(
     step = 2 * rng.standard_normal()
     proposal = excess * np.exp(step)
     log_ratio = priors.noise_shape * step - priors.noise_rate * (proposal - excess)
-    log_ratio += log_evidence_value(moments, variance, proposal + NOISE_FLOOR)
-    log_ratio -= log_evidence_value(moments, variance, noise_variance)
+    log_ratio += log_evidence(moments, variance, proposal + NOISE_FLOOR)
+    log_ratio -= log_evidence(moments, variance, noise_variance)
     return proposal + NOISE_FLOOR if log_ratio > -rng.standard_exponential() else noise_variance
 
 

@@ -1,6 +1,7 @@
 """`method="gibbs"`: chains of collapsed Gibbs sweeps, for a sparse sum of terms with normal noise."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -74,9 +75,10 @@ class Chain:
     """One chain's state, and how often it looks at each sleeping term."""
 
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
-        self.prior: TermPrior = problem.block.term_prior  # type: ignore[attr-defined]
+        block: Any = problem.block
+        self.prior: TermPrior = block.term_prior
         prior, noise = self.prior, problem.likelihood.prior
-        self.moments, self.rng = problem.moments, rng
+        self.moments, self.rng = block.moments, rng
         self.terms = Terms(prior.starts, prior.order, prior.log_frequency)
         gammas = (prior.term_shape, prior.term_rate, prior.decay, noise)
         self.priors = Hyperpriors(*(float(x) for g in gammas for x in (g.shape, g.rate)))

@@ -1,16 +1,25 @@
-"""`method="nuts"`: nutpie's No-U-Turn sampler, with the weights integrated out."""
+"""`method="nuts"`: nutpie's No-U-Turn sampler, with the linear weights integrated out."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
+from ..models.block import Draws, select
 from ..models.problem import Problem
+from .density import collapsed_density
+from .gaussian import climb
 from .results import to_datatree
 from .settings import Settings
 
 # Steps a kept draw and the target acceptance rate: of the first run, and of a slower second one.
 _ATTEMPTS = ((1, 0.85), (3, 0.95))
+# A mode this far in log density below the highest holds too little mass to start a chain in.
+_NEGLIGIBLE_MODE = 8.0
+
+# A model that nutpie can sample, and how to read one chain of its posterior.
+type Target = tuple[Any, Callable[[Any], Draws]]
 
 
 def supports(problem: Problem) -> bool:
@@ -19,24 +28,55 @@ def supports(problem: Problem) -> bool:
 
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
     """Yield the draws. If more are asked for, run again with longer chains of shorter steps."""
+    prepare = _from_density if hasattr(problem.block, "gamma_evidence") else _from_model
+    compiled, read = prepare(problem)
+    generators = settings.generators()
+    for thinning, target_accept in _ATTEMPTS:
+        seed = int(generators[0].integers(2**31))
+        trace = _sample(compiled, settings, thinning, target_accept, seed)
+        kept = slice(thinning - 1, None, thinning)
+        collapsed = [
+            select(read(trace["posterior"].isel(chain=c)), kept) for c in range(settings.chains)
+        ]
+        chains = settings.map(
+            lambda pair: problem.restore(*pair), zip(collapsed, generators, strict=True)
+        )
+        yield to_datatree(problem, chains, _statistics(trace, thinning))
+
+
+def _from_model(problem: Problem) -> Target:
     import nutpie
 
     model = problem.collapsed()
     names = [variable.name for variable in model.free_RVs]
     compiled = nutpie.compile_pymc_model(model, var_names=names)
-    generators = settings.generators()
-    for thinning, target_accept in _ATTEMPTS:
-        trace = _sample(
-            compiled, settings, thinning, target_accept, int(generators[0].integers(2**31))
-        )
-        posterior = trace["posterior"].isel(draw=slice(thinning - 1, None, thinning))
+    return compiled, lambda chain: {name: chain[name].values for name in names}
 
-        def restored(chain: int, posterior: Any = posterior) -> Any:
-            draws = {name: posterior[name].values[chain] for name in names}
-            return problem.restore(draws, generators[chain])
 
-        chains = settings.map(restored, range(settings.chains))
-        yield to_datatree(problem, chains, _statistics(trace, thinning))
+def _from_density(problem: Problem) -> Target:
+    """With few variables, the modes are cheap to find. Chains start around each that matters."""
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    density = collapsed_density(problem)
+    climbs = [climb(density.value_and_gradient, start) for start in density.starts]
+    highest = max(path[-1] for _, path in climbs)
+    modes = np.array([mode for mode, path in climbs if path[-1] > highest - _NEGLIGIBLE_MODE])
+    size = modes.shape[1]
+
+    def start(seed: int) -> np.ndarray:
+        rng = np.random.default_rng(seed)
+        return rng.choice(modes) + rng.uniform(-0.5, 0.5, size)
+
+    compiled = from_pyfunc(
+        size,
+        lambda: density.value_and_gradient,
+        lambda *seeds: lambda position: {"position": position.copy()},
+        [np.dtype("float64")],
+        [(size,)],
+        ["position"],
+        make_initial_point_fn=start,
+    )
+    return compiled, lambda chain: density.variables(chain["position"].values)
 
 
 def _sample(

@@ -1,6 +1,7 @@
 """Posterior draws as the DataTree that ArviZ reads."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
@@ -34,7 +35,38 @@ def to_datatree(
     return xr.DataTree.from_dict(groups)
 
 
-def flatten(idata: xr.DataTree) -> dict[str, np.ndarray]:
-    """The posterior with its chains laid end to end. The arrays are views."""
+@dataclass(frozen=True)
+class Approximation:
+    """How an optimiser fared. It travels in the DataTree's "approximation" group."""
+
+    converged: bool
+    objective: str
+    path: Sequence[float]  # the objective, step by step
+    log_evidence: float = np.nan  # of the standardised target
+    pareto_k: float = np.nan
+    ends: Sequence[float] = ()  # the objective that each start reached
+    notes: Sequence[str] = ()
+
+    def to_datatree(self, problem: Problem, draws: Draws) -> xr.DataTree:
+        """The draws are independent, and are kept as one chain. Densities go into the user's units."""
+        shift = problem.table.rows * np.log(problem.table.scale)
+        idata = to_datatree(problem, [draws])
+        idata["approximation"] = xr.Dataset(
+            {
+                "objective": ("step", np.subtract(self.path, shift), {"long_name": self.objective}),
+                "final_objective": ("start", np.subtract(self.ends or self.path[-1:], shift)),
+                "converged": self.converged,
+                "log_evidence": self.log_evidence - shift,
+                "pareto_k": self.pareto_k,
+            }
+        )
+        idata.attrs["notes"] = "\n".join(self.notes)
+        return idata
+
+
+def flatten(idata: xr.DataTree, every: int = 1) -> dict[str, np.ndarray]:
+    """Every so many draws of the posterior, with the chains laid end to end."""
     variables = idata["posterior"].data_vars
-    return {str(name): v.values.reshape(-1, *v.shape[2:]) for name, v in variables.items()}
+    return {
+        str(name): v.values[:, ::every].reshape(-1, *v.shape[2:]) for name, v in variables.items()
+    }

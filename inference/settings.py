@@ -59,5 +59,5 @@ class Settings:
         with ThreadPoolExecutor(self.cores) as pool:
             return list(pool.map(work, items))
 
-    def progress(self, label: str, total: int) -> tqdm:
+    def progress(self, label: str, total: int | None) -> tqdm:
         return tqdm(total=total, desc=label, disable=not self.progressbar, leave=False, unit="step")

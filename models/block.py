@@ -1,12 +1,15 @@
 """A block is a random function of a table's inputs: what a model becomes once it has seen them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
 from ..tables.table import Table
+from .algebra.evidence import Moments, draw_standard_weights, linear_evidence, moments_of
 
 # Posterior draws by variable name, with chains and draws flattened into the first axis.
 type Draws = Mapping[str, np.ndarray]
@@ -20,8 +23,21 @@ def chunks(length: int, width: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, length, step))
 
 
+def select(draws: Draws, which: int | slice | np.ndarray) -> Draws:
+    return {name: values[which] for name, values in draws.items()}
+
+
+def accumulate(parts: Iterable[Moments]) -> Moments:
+    """The moments of all the rows, from those of each chunk."""
+    return reduce(lambda total, part: Moments(*map(add, total, part)), parts)
+
+
 class Block(ABC):
-    """f, on the scale of the standardised target."""
+    """f, on the scale of the standardised target.
+
+    Given its other variables, every block is linear in a vector `standard_weight` of standard
+    normals. Under normal noise, that can be integrated out and drawn afterwards.
+    """
 
     table: Table
     coords: dict[str, list[Any]]
@@ -35,9 +51,43 @@ class Block(ABC):
     def evaluate(self, draws: Draws, values: np.ndarray) -> np.ndarray:
         """f at encoded rows, as rows x draws."""
 
+    @abstractmethod
+    def declare_evidence(self, log_noise_variance: Any) -> Any:
+        """Declare all but `standard_weight`, and return log p(y) with that integrated out."""
+
+    @abstractmethod
+    def given(self, draw: Draws) -> tuple[np.ndarray, np.ndarray]:
+        """Functions x rows, and their weights' variances, given one draw of the other variables."""
+
+    @abstractmethod
+    def hyperparameter(self, draws: Draws) -> np.ndarray:
+        """The thesis's measure of relevance, as draws x inputs."""
+
+    def linear_form(self, draw: Draws) -> tuple[np.ndarray, np.ndarray, np.ndarray | float]:
+        """As `given`, for all that is linear in this draw's f, and then what is left of f."""
+        return *self.given(draw), 0.0
+
+    def draw_weights(
+        self, draws: Draws, noise_variance: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """`standard_weight` from its posterior under normal noise, given each draw of the rest."""
+        weights = rng.standard_normal((len(noise_variance), len(self.coords["function"])))
+        for index, normals in enumerate(weights):
+            moments, variance = self._moments_given(select(draws, index))
+            draw_standard_weights(moments, variance, noise_variance[index], normals)
+        return weights
+
+    def _moments_given(self, draw: Draws) -> tuple[Moments, np.ndarray]:
+        functions, variance = self.given(draw)
+        return moments_of(functions, self.table.standard_target), variance
+
     def derived(self, draws: Draws) -> dict[str, np.ndarray]:
         """What `evaluate` or the reader needs that follows from the free variables."""
         return {}
+
+    def unresolved_variance(self, draws: Draws, values: np.ndarray) -> np.ndarray:
+        """The variance of f at each row that `evaluate` leaves out."""
+        return np.zeros(len(values))
 
     def declare_shares(self, f: Any, noise_variance: Any) -> None:  # noqa: B027
         """Add shares of variance to the current `pm.Model`, if they have a closed form."""
@@ -78,3 +128,30 @@ class LinearBlock(Block):
 
     def evaluate(self, draws: Draws, values: np.ndarray) -> np.ndarray:
         return self.design(values) @ draws["weight"].T
+
+    def declare_evidence(self, log_noise_variance: Any) -> Any:
+        from .algebra.analytic_op import analytic
+
+        gram, projection, *totals = self.moments
+        parameters = [self.log_variance(self.declare_hyperparameters()), log_noise_variance]
+        return analytic(
+            linear_evidence, parameters, [gram, projection, np.array(totals, dtype=float)]
+        )
+
+    def given(self, draw: Draws) -> tuple[np.ndarray, np.ndarray]:
+        return self._functions, np.exp(self.log_variance(draw))
+
+    def _moments_given(self, draw: Draws) -> tuple[Moments, np.ndarray]:
+        return self.moments, np.exp(self.log_variance(draw))
+
+    @cached_property
+    def _functions(self) -> np.ndarray:
+        return np.ascontiguousarray(self.design(self.table.values).T)
+
+    @cached_property
+    def moments(self) -> Moments:
+        values, target = self.table.values, self.table.standard_target
+        return accumulate(
+            moments_of(np.ascontiguousarray(self.design(values[part]).T), target[part])
+            for part in chunks(len(values), self.size // 4)
+        )

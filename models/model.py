@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import pandas as pd
 
-from ..tables.errors import InputError
+from ..tables.errors import InputError, check_count, unknown
 from ..tables.table import Table, prepare
 from .block import Block
 from .likelihoods.normal import Normal
@@ -26,8 +26,13 @@ class Model(ABC):
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            if field.type is Gamma and not isinstance(getattr(self, field.name), Gamma):
-                raise InputError(f"{field.name} must be a prior, such as pmr.{field.default}.")
+            name, value = field.name, getattr(self, field.name)
+            if field.type is Gamma and not isinstance(value, Gamma):
+                raise InputError(f"{name} must be a prior, such as pmr.{field.default}.")
+            if field.type is int or (field.type == int | None and value is not None):
+                check_count(name, value)
+            if name == "likelihood" and value not in (None, "normal"):
+                raise unknown("likelihood", value, ["normal"])
 
     @abstractmethod
     def bind(self, table: Table) -> Block:

@@ -1,7 +1,7 @@
 """The Gamma hyperprior that every model takes as an argument."""
 
 from dataclasses import dataclass
-from math import isfinite
+from math import isfinite, lgamma, log
 from numbers import Real
 from typing import Any
 
@@ -26,6 +26,10 @@ class Gamma:
     @property
     def mean(self) -> float:
         return self.shape / self.rate
+
+    @property
+    def log_normaliser(self) -> float:
+        return lgamma(self.shape) - self.shape * log(self.rate)
 
     def declare(self, name: str, **keywords: Any) -> Any:
         """Add this variable to the current `pm.Model`."""

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from ..tables.errors import InputError, check_count, unknown
+from ..tables.errors import InputError, unknown
 from ..tables.table import Table
 from .block import Draws, LinearBlock
 from .kernels.anova import AnovaBasis
@@ -66,13 +66,8 @@ class SparseAnova(Model):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("order", "functions", "interaction_functions"):
-            if getattr(self, name) is not None:
-                check_count(name, getattr(self, name))
         if self.kernel not in ("centred", "anchored"):
             raise unknown("kernel", self.kernel, ["centred", "anchored"])
-        if self.likelihood not in (None, "normal"):
-            raise unknown("likelihood", self.likelihood, ["normal"])
 
     def describe(self) -> list[str]:
         return [
@@ -170,6 +165,10 @@ class AnovaBlock(LinearBlock):
 
     def derived(self, draws: Draws) -> dict[str, np.ndarray]:
         return {**super().derived(draws), "term_variance": np.exp(draws["log_term_variance"])}
+
+    def hyperparameter(self, draws: Draws) -> np.ndarray:
+        """An input has its main effect's variance, and an equal part of each interaction's."""
+        return draws["term_variance"] @ self.attribution
 
     def centred_weights(self, weight: np.ndarray) -> np.ndarray:
         """The weights that give the same function in the centred basis."""

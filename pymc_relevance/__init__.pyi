@@ -3,6 +3,8 @@ from .analysis.diagnostics import Diagnostics as Diagnostics
 from .analysis.fit import Fit as Fit
 from .analysis.pipeline import fit as fit
 from .inference.gibbs_step import CollapsedGibbs as CollapsedGibbs
+from .models.ard_gaussian_process import ArdGaussianProcess as ArdGaussianProcess
+from .models.ard_network import ArdNetwork as ArdNetwork
 from .models.priors import Gamma as Gamma
 from .models.sparse_anova import SparseAnova as SparseAnova
 from .tables.errors import InputError as InputError

@@ -12,7 +12,11 @@ import pymc_relevance as pmr
 if TYPE_CHECKING:
     import pandas as pd
 
-_MODELS = {"sparse-anova": "SparseAnova"}
+_MODELS = {
+    "sparse-anova": "SparseAnova",
+    "ard-network": "ArdNetwork",
+    "ard-gaussian-process": "ArdGaussianProcess",
+}
 _EXAMPLES = """examples:
   pymc-relevance rank --example auto-mpg
   pymc-relevance rank cars.csv --target mpg --by term

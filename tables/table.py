@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,24 @@ class Table:
     @property
     def rows(self) -> int:
         return len(self.target)
+
+    @cached_property
+    def location(self) -> float:
+        return float(self.target.mean())
+
+    @cached_property
+    def scale(self) -> float:
+        deviation = self.target - self.location
+        largest = np.abs(deviation).max()  # squares of extreme units would overflow or vanish
+        return float(largest * (deviation / largest).std())
+
+    def standardise(self, target: np.ndarray) -> np.ndarray:
+        return (target - self.location) / self.scale
+
+    @cached_property
+    def standard_target(self) -> np.ndarray:
+        """What every model is written for: mean 0 and variance 1."""
+        return self.standardise(self.target)
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         """Other rows, encoded as these were. Columns are matched by name."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_type
 from pytensor.graph import Apply, Op
@@ -47,6 +48,12 @@ class AnalyticOp(Op):
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         return [[i < self.parameters] + [False] * self.parameters for i in range(len(node.inputs))]
+
+
+def analytic(function: Any, parameters: Sequence[Any], data: Sequence[np.ndarray]) -> Any:
+    """The value of `function` in a graph. The data are shared, so none is compiled in."""
+    shared = [pytensor.shared(array, borrow=True) for array in data]
+    return AnalyticOp(function, len(parameters))(*parameters, *shared)
 
 
 @register_funcify_and_cache_key(AnalyticOp)

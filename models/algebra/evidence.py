@@ -47,64 +47,105 @@ def log_gain(factor: np.ndarray, pull: np.ndarray) -> float:
 
 
 @compiled
-def _posterior(
-    moments: Moments, variance: np.ndarray, noise_variance: float
+def _factorised(
+    moments: Moments, variance: np.ndarray, noise_variance: float, negligible: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """The columns that matter, the factor of their B, factor^-1 beta D Phi'y, and the log gain."""
+    """The columns that matter, the factor of their B, factor^-1 beta D Phi'y, and log p(y)."""
     columns = np.empty(len(variance), dtype=np.int64)
     count = 0
     for j in range(len(variance)):
-        if variance[j] * moments.gram[j, j] > NEGLIGIBLE * noise_variance:
+        if not variance[j] * moments.gram[j, j] < negligible * noise_variance:
             columns[count] = j
             count += 1
-    scale, pull, factor = np.empty(count), np.empty(count), np.empty((count, count))
+    scale, pull, factor = np.empty(count), np.empty(count), np.zeros((count, count))
     for i in range(count):
         scale[i] = np.sqrt(variance[columns[i]] / noise_variance)
         pull[i] = scale[i] * moments.projection[columns[i]] / np.sqrt(noise_variance)
     columns = columns[:count]
     gain = log_gain(factor, pull) if factorise(moments.gram, columns, scale, factor) else -np.inf
-    return columns, factor, pull, gain
-
-
-@compiled
-def _noise_alone(moments: Moments, noise_variance: float) -> float:
     misfit = moments.sum_squares / noise_variance
-    return -0.5 * (misfit + moments.rows * np.log(2 * np.pi * noise_variance))
+    value = gain - 0.5 * (misfit + moments.rows * np.log(2 * np.pi * noise_variance))
+    return columns, factor, pull, value
 
 
 @compiled
-def log_evidence_value(moments: Moments, variance: np.ndarray, noise_variance: float) -> float:
-    """log p(y), at half the cost of `log_evidence`."""
-    return _posterior(moments, variance, noise_variance)[3] + _noise_alone(moments, noise_variance)
+def log_evidence(moments: Moments, variance: np.ndarray, noise_variance: float) -> float:
+    """log p(y) alone, at half the cost of `posterior`."""
+    return _factorised(moments, variance, noise_variance, NEGLIGIBLE)[3]
+
+
+class Posterior(NamedTuple):
+    """The evidence, and the Gaussian over z. A skipped column keeps its prior."""
+
+    log_evidence: float
+    gradient: np.ndarray  # in each log variance: MacKay's (E[z^2] - 1) / 2
+    noise_gradient: float  # in the log noise variance: (beta misfit - rows + gamma) / 2
+    mean: np.ndarray
+    spread: np.ndarray  # var z; gamma, the number of well-determined weights, sums 1 - spread
+    misfit: float  # |y - Phi E[w]|^2
+    root: np.ndarray  # R with R'R = cov z, over the columns that were not skipped
 
 
 @compiled
-def log_evidence(
-    moments: Moments, variance: np.ndarray, noise_variance: float
-) -> tuple[float, np.ndarray, float]:
-    """log p(y), and its derivatives in log variance and in log noise variance.
-
-    The derivatives are MacKay's: (E[z_j^2] - 1) / 2 for column j, and for the noise
-    (beta |y - Phi E[w]|^2 - rows + gamma) / 2, where gamma counts the well-determined weights.
-    """
-    columns, factor, mean, gain = _posterior(moments, variance, noise_variance)
-    gradient = np.zeros(len(variance))
-    if not np.isfinite(gain):
-        return -np.inf, gradient, 0.0
+def posterior(
+    moments: Moments, variance: np.ndarray, noise_variance: float, negligible: float
+) -> Posterior:
+    """With `negligible` at 0, no column is skipped."""
+    columns, root, pull, value = _factorised(moments, variance, noise_variance, negligible)
+    gradient, mean, spread = (
+        np.zeros(len(variance)),
+        np.zeros(len(variance)),
+        np.ones(len(variance)),
+    )
+    if not np.isfinite(value):
+        return Posterior(-np.inf, gradient, 0.0, mean, spread, np.inf, root)
     misfit = moments.sum_squares / noise_variance
-    for i in range(len(mean)):
-        misfit -= mean[i] ** 2
-    solve_transposed(factor, mean)
-    invert_lower(factor)
-    spread = np.zeros(len(mean))
-    for i in range(len(mean)):
+    for i in range(len(pull)):
+        misfit -= pull[i] ** 2
+    solve_transposed(root, pull)
+    invert_lower(root)
+    squares = np.zeros(len(pull))
+    for i in range(len(pull)):
         for j in range(i + 1):
-            spread[j] += factor[i, j] ** 2
-    noise_gradient = 0.5 * (misfit - moments.rows)
-    for i in range(len(mean)):
-        gradient[columns[i]] = 0.5 * (mean[i] ** 2 + spread[i] - 1)
-        noise_gradient -= gradient[columns[i]]
-    return gain + _noise_alone(moments, noise_variance), gradient, noise_gradient
+            squares[j] += root[i, j] ** 2
+    determined = 0.0
+    for i, column in enumerate(columns):
+        mean[column], spread[column] = pull[i], squares[i]
+        gradient[column] = 0.5 * (pull[i] ** 2 + squares[i] - 1)
+        misfit -= pull[i] ** 2
+        determined += 1 - squares[i]
+    noise_gradient = 0.5 * (misfit - moments.rows + determined)
+    return Posterior(value, gradient, noise_gradient, mean, spread, misfit * noise_variance, root)
+
+
+@compiled
+def moments_of(functions: np.ndarray, target: np.ndarray) -> Moments:
+    """Of a basis given as functions x rows."""
+    return Moments(functions @ functions.T, functions @ target, target @ target, len(target))
+
+
+@compiled
+def through_basis(
+    functions: np.ndarray, target: np.ndarray, variance: np.ndarray, noise_variance: float
+) -> tuple[Posterior, np.ndarray]:
+    """The posterior, and the gradient of the log evidence in the functions x rows themselves.
+
+    That is beta (E[w] residual' - cov w functions).
+    """
+    result = posterior(moments_of(functions, target), variance, noise_variance, 0.0)
+    size = len(variance)
+    weight, root = np.empty(size), np.empty((size, size))
+    for i in range(size):
+        weight[i] = result.mean[i] * np.sqrt(variance[i])
+        for j in range(size):
+            root[j, i] = result.root[j, i] * np.sqrt(variance[i] / noise_variance)
+    fitted = weight @ functions
+    gradient = (root.T @ root) @ functions
+    for i in range(size):
+        pull = weight[i] / noise_variance
+        for row in range(len(target)):
+            gradient[i, row] = pull * (target[row] - fitted[row]) - gradient[i, row]
+    return result, gradient
 
 
 @compiled
@@ -112,12 +153,26 @@ def draw_standard_weights(
     moments: Moments, variance: np.ndarray, noise_variance: float, normals: np.ndarray
 ) -> None:
     """Turn standard normal numbers into a posterior draw of z, in place."""
-    columns, factor, draw, _ = _posterior(moments, variance, noise_variance)
+    columns, factor, draw, _ = _factorised(moments, variance, noise_variance, NEGLIGIBLE)
     for i in range(len(columns)):
         draw[i] += normals[columns[i]]
     solve_transposed(factor, draw)
     for i in range(len(columns)):
         normals[columns[i]] = draw[i]
+
+
+@compiled
+def linear_evidence(
+    log_variance: np.ndarray,
+    log_noise_variance: np.ndarray,
+    gram: np.ndarray,
+    projection: np.ndarray,
+    totals: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The log evidence and its two gradients, in the form that `analytic` takes."""
+    moments = Moments(gram, projection, totals[0], int(totals[1]))
+    result = posterior(moments, np.exp(log_variance), np.exp(log_noise_variance.item()), NEGLIGIBLE)
+    return np.array(result.log_evidence), result.gradient, np.array(result.noise_gradient)
 
 
 class Reduced(NamedTuple):

@@ -23,6 +23,7 @@ def _link(library: str, name: str, arguments: int) -> Any:
 
 _potrf = _link("lapack", "dpotrf", 5)
 _trtri = _link("lapack", "dtrtri", 6)
+_potri = _link("lapack", "dpotri", 5)
 _trsm = _link("blas", "dtrsm", 11)
 
 _UPPER, _LEFT, _NO, _TRANSPOSE = (ord(letter) for letter in "ULNT")
@@ -103,3 +104,15 @@ def invert_lower(factor: np.ndarray) -> bool:
     if len(factor):
         _trtri(at, at + 4, at + 8, factor.ctypes.data, at + 8, at + 12)
     return packed[3] == 0
+
+
+@compiled
+def invert_from_factor(factor: np.ndarray) -> bool:
+    """Overwrite a Cholesky factor with the inverse of its matrix, in both triangles."""
+    packed = _pack(_UPPER, len(factor), 0)
+    at = packed.ctypes.data
+    _potri(at, at + 4, factor.ctypes.data, at + 4, at + 8)
+    for i in range(len(factor)):
+        for j in range(i):
+            factor[j, i] = factor[i, j]
+    return packed[2] == 0

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...tables.columns import Input
-from .spline import centred_spline
+from .spline import centred_line, centred_spline
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +29,10 @@ def marginal(column: Input, values: np.ndarray, count: int) -> Marginal:
     present = values[~np.isnan(values)]
     if np.ptp(present) == 0:
         return _presence(values)
-    spline = centred_spline(present, count)
-    size = len(spline.frequency)
-    origin = spline(present.min(keepdims=True))[0]
-    whole = Marginal(spline, spline.frequency, np.arange(1, size + 1), np.ones(size), origin)
+    curves = centred_spline(present, count) if count > 1 else centred_line(present)
+    size = len(curves.frequency)
+    origin = curves(present.min(keepdims=True))[0]
+    whole = Marginal(curves, curves.frequency, np.arange(1, size + 1), np.ones(size), origin)
     return _with_gaps(whole, values) if column.has_gaps else whole
 
 

@@ -37,6 +37,23 @@ class SplineFunctions:
         return functions
 
 
+@dataclass(frozen=True, eq=False)
+class Line:
+    """The first of those functions alone, which needs no spline: the standardised input."""
+
+    mean: float
+    sd: float
+    frequency = np.ones(1)
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return (values[:, None] - self.mean) / self.sd
+
+
+def centred_line(values: np.ndarray) -> Line:
+    span = np.ptp(values)
+    return Line(values.mean(), span * (values / span).std())
+
+
 def centred_spline(values: np.ndarray, count: int) -> SplineFunctions:
     """At most `count` eigenfunctions, each with mean 0 and variance 1 over `values`."""
     lowest, span = values.min(), np.ptp(values)
@@ -53,7 +70,7 @@ def centred_spline(values: np.ndarray, count: int) -> SplineFunctions:
     line = knots - mean @ knots
     line /= np.sqrt(line @ covariance @ line)
     heights, frequency = line[:, None], np.ones(1)
-    if len(knots) > 2 and count > 1:
+    if len(knots) > 2:
         bent = null_space(np.stack([mean, covariance @ line]))
         curvature = _curvature(cardinal, knots, blend[chosen]) @ bent
         # Whitening by the SVD avoids squaring the roughness, whose range is wide.

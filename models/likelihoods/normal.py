@@ -1,7 +1,7 @@
 """Normal noise of constant spread."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,16 +14,26 @@ NOISE_FLOOR = 1e-6
 
 @dataclass(frozen=True)
 class Normal:
-    """y ~ Normal(f, noise_variance), with a Gamma prior on that variance."""
+    """y ~ Normal(f, noise variance), with a Gamma prior on that variance or on its precision."""
 
     prior: Gamma
+    on: Literal["variance", "precision"] = "variance"
+
+    @property
+    def name(self) -> str:
+        return f"noise_{self.on}"
 
     def describe(self) -> list[str]:
-        return [f"noise_variance ~ {self.prior}", "y ~ Normal(f, noise_variance)"]
+        spread = self.name if self.on == "variance" else f"1 / {self.name}"
+        return [f"{self.name} ~ {self.prior}", f"y ~ Normal(f, {spread})"]
+
+    def converted(self, value: Any) -> Any:
+        """The free variable as a variance, or a variance as the free variable."""
+        return value if self.on == "variance" else 1 / value
 
     def declare(self) -> Any:
         """Add the noise to the current `pm.Model`, and return its variance."""
-        return self.prior.declare("noise_variance") + NOISE_FLOOR
+        return self.converted(self.prior.declare(self.name)) + NOISE_FLOOR
 
     def observe(self, mean: Any, noise_sd: Any, target: np.ndarray) -> Any:
         import pymc as pm
@@ -31,7 +41,7 @@ class Normal:
         return pm.Normal("y", mean, noise_sd, observed=target, dims="row")
 
     def noise_variance(self, draws: Any) -> np.ndarray:
-        return draws["noise_variance"] + NOISE_FLOOR
+        return self.converted(draws[self.name]) + NOISE_FLOOR
 
     def log_density(self, residual: np.ndarray, draws: Any) -> np.ndarray:
         """Of residuals with the draws on their last axis."""

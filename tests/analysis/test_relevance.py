@@ -98,10 +98,13 @@ def test_inputs_that_cancel_leave_a_third_its_share(fit):
     table = normal_inputs(rng, 1000, 4)
     table["x1"] = rho * table.x0 + np.sqrt(1 - rho**2) * table.x1
     table["y"] = (table.x0 - table.x1) / np.sqrt(2 - 2 * rho) + table.x2 + rng.normal(0, 0.5, 1000)
-    f = (table.x0 - table.x1) / np.sqrt(2 - 2 * rho) + table.x2
+    # Least squares on the true inputs gives the share that this sample's noise allows.
+    true = table[["x0", "x1", "x2"]].assign(one=1)
+    slopes = np.linalg.lstsq(true, table.y)[0]
+    expected = slopes[2] * (true @ slopes).cov(table.x2) / table.y.var()
     found = fit(table).relevance().loc["x2"]
     assert found["sd"] < 0.02
-    assert found["mean"] == pytest.approx(f.cov(table.x2) / (f.var() + 0.25), abs=3 * found["sd"])
+    assert found["mean"] == pytest.approx(expected, abs=found["sd"])
 
 
 @pytest.mark.parametrize(("factor", "shift"), [(1e-9, 0), (-1e6, 1e9), (1e170, 0)])

@@ -15,7 +15,7 @@ def test_the_posterior_matches_dense_importance_sampling_from_the_prior(fit, sma
     problem = fitted.model.problem(prepare(rows, "y"))
     design, target = (
         problem.block.design(problem.table.values),
-        problem.standardise(problem.table.target),
+        problem.table.standardise(problem.table.target),
     )
 
     rng, count = np.random.default_rng(0), 150_000

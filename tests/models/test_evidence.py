@@ -23,14 +23,14 @@ def dense(design, target, variance, noise):
 @given(seeds, sizes)
 def test_evidence_is_the_dense_normal_density(seed, size):
     design, target, moments, variance = regression(seed, size)
-    value = evidence.log_evidence(moments, variance, 0.3)[0]
+    value = evidence.log_evidence(moments, variance, 0.3)
     assert value == pytest.approx(dense(design, target, variance, 0.3))
 
 
 @pytest.mark.parametrize("size", [1, 8, 50])
 def test_gradient_matches_finite_differences(size, finite_differences):
     design, target, moments, variance = regression(size, size)
-    _, gradient, noise_gradient = evidence.log_evidence(moments, variance, 0.3)
+    _, gradient, noise_gradient, *_ = evidence.posterior(moments, variance, 0.3, 0.0)
     expected = finite_differences(
         lambda x: dense(design, target, np.exp(x[1:]), np.exp(x[0])), np.log(np.r_[0.3, variance])
     )
@@ -40,7 +40,7 @@ def test_gradient_matches_finite_differences(size, finite_differences):
 def test_skipping_negligible_columns_costs_next_to_nothing():
     design, target, moments, _ = regression(0, 60, rows=200)
     variance = np.geomspace(1, 1e-12, 60)
-    value = evidence.log_evidence(moments, variance, 1.0)[0]
+    value = evidence.log_evidence(moments, variance, 1.0)
     assert value == pytest.approx(dense(design, target, variance, 1.0), abs=5 * evidence.NEGLIGIBLE)
 
 

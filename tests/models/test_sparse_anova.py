@@ -81,7 +81,7 @@ def test_the_collapsed_model_is_the_joint_one_with_its_weights_integrated_out(
         40
     )
     assert value == pytest.approx(
-        multivariate_normal(cov=covariance).logpdf(problem.standardise(table.target))
+        multivariate_normal(cov=covariance).logpdf(problem.table.standardise(table.target))
     )
 
     flat = np.concatenate([point[variable.name].ravel() for variable in collapsed.value_vars])

@@ -1,0 +1,84 @@
+"""A posterior as a smooth function of one unconstrained vector, the Jacobian included."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..models.likelihoods.normal import NOISE_FLOOR
+from ..models.problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    value_and_gradient: Callable[[np.ndarray], tuple[float, np.ndarray]]
+    starts: list[np.ndarray]
+    variables: Callable[[np.ndarray], dict[str, np.ndarray]]  # of draws x size, by name
+
+
+def collapsed_density(problem: Problem) -> Density:
+    if hasattr(problem.block, "gamma_evidence"):
+        return _gamma_density(problem)
+    return model_density(problem.collapsed())
+
+
+def model_density(model: Any) -> Density:
+    """Of any `pm.Model`."""
+    import pytensor
+    import pytensor.tensor as pt
+    from pymc.blocking import DictToArrayBijection
+    from pymc.pytensorf import join_nonshared_inputs, rewrite_pregrad
+
+    point = model.initial_point(0)
+    outputs = [model.logp(jacobian=True), *model.replace_rvs_by_values(model.free_RVs)]
+    (value, *natural), position = join_nonshared_inputs(point, outputs, model.value_vars)
+    value = rewrite_pregrad(value)
+    gradient: Any = pt.grad(value, position)
+    evaluate = pytensor.function([position], [value, gradient], trust_input=True)
+    convert = pytensor.function([position], natural)
+    names = [variable.name for variable in model.free_RVs]
+
+    def value_and_gradient(x: np.ndarray) -> tuple[float, np.ndarray]:
+        result, gradient = evaluate(x)
+        return float(result), gradient
+
+    def variables(draws: np.ndarray) -> dict[str, np.ndarray]:
+        by_variable = zip(*map(convert, draws), strict=True)
+        return {name: np.stack(values) for name, values in zip(names, by_variable, strict=True)}
+
+    start = DictToArrayBijection.map({v.name: point[v.name] for v in model.value_vars}).data
+    return Density(value_and_gradient, [start], variables)
+
+
+def _gamma_density(problem: Problem) -> Density:
+    """In the logarithms of Gamma variables, the noise's last. It needs no compiling."""
+    block: Any = problem.block
+    evidence, noise = block.gamma_evidence, problem.likelihood
+    priors = {**evidence.priors, noise.name: noise.prior}
+    shapes = [tuple(len(block.coords[dim]) for dim in block.dims.get(name, ())) for name in priors]
+    sizes = [int(np.prod(shape)) for shape in shapes]
+    shape, rate, log_normaliser = (
+        np.repeat([getattr(prior, name) for prior in priors.values()], sizes)
+        for name in ("shape", "rate", "log_normaliser")
+    )
+    direction = 1 if noise.on == "variance" else -1
+
+    @np.errstate(all="ignore")  # samplers probe extremes, and reject what is not finite
+    def value_and_gradient(x: np.ndarray) -> tuple[float, np.ndarray]:
+        excess = np.exp(direction * x[-1])
+        log_noise = np.array(np.log(excess + NOISE_FLOOR))
+        value, gradient, on_noise = evidence.function(x[:-1], log_noise, *evidence.data)
+        gradient = np.append(gradient, direction * on_noise * excess / (excess + NOISE_FLOOR))
+        pull = rate * np.exp(x)
+        return float(value + np.sum(shape * x - pull - log_normaliser)), gradient + shape - pull
+
+    def variables(draws: np.ndarray) -> dict[str, np.ndarray]:
+        parts = np.split(np.exp(draws), np.cumsum(sizes)[:-1], axis=1)
+        return {
+            name: part.reshape(-1, *own)
+            for name, part, own in zip(priors, parts, shapes, strict=True)
+        }
+
+    starts = [np.append(logs, direction * np.log(0.1)) for logs in evidence.starts]
+    return Density(value_and_gradient, starts, variables)

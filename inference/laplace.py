@@ -1,0 +1,98 @@
+"""`method="laplace"`: MacKay's evidence framework.
+
+The most probable log hyperparameters, a Gaussian around them, and the weights given each draw.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+
+from ..models.algebra.evidence import draw_standard_weights
+from ..models.block import Draws
+from ..models.problem import Problem
+from .density import Density, collapsed_density
+from .gaussian import climb, laplace, pareto_k
+from .kept_terms import has_weight_space, weight_space
+from .results import Approximation
+from .settings import Settings
+from .weight_search import WeightSearch, from_several_starts
+
+_MOST_CYCLES = 400
+# Each cycle moves a log variance this part of the way to its re-estimate, and by at most 1.
+_DAMPING = 0.5
+_SETTLED = 0.02
+
+
+def supports(problem: Problem) -> bool:
+    return has_weight_space(problem) or hasattr(problem.block, "gamma_evidence")
+
+
+def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
+    if has_weight_space(problem):
+        yield from_several_starts(
+            problem, weight_space(problem, settings), settings, _re_estimate, _draw
+        )
+    else:
+        yield _over_hyperparameters(problem, settings)
+
+
+def highest_mode(density: Density) -> tuple[np.ndarray, list[float], list[float]]:
+    """The best mode over the starts, the path to it, and the height that each start reached."""
+    climbs = [climb(density.value_and_gradient, start) for start in density.starts]
+    ends = [path[-1] for _, path in climbs]
+    return *climbs[int(np.argmax(ends))], ends
+
+
+def _over_hyperparameters(problem: Problem, settings: Settings) -> xr.DataTree:
+    """For a model whose evidence is exact."""
+    density, rng = collapsed_density(problem), settings.generators()[0]
+    mode, path, ends = highest_mode(density)
+    gaussian, log_evidence, settled = laplace(density.value_and_gradient, mode)
+    points, log_proposal = gaussian.draw(settings.draws, rng)
+    k = pareto_k(density.value_and_gradient, points, log_proposal)
+    result = Approximation(settled, "log posterior", path, log_evidence, k, ends)
+    return result.to_datatree(problem, problem.restore(density.variables(points), rng))
+
+
+def _draw(
+    search: WeightSearch, count: int, rng: np.random.Generator
+) -> tuple[Draws, Approximation]:
+    space = search.space
+    gaussian, log_evidence, _ = laplace(search.log_posterior, search.log_variances)
+    points, log_proposal = gaussian.draw(count, rng)
+    variances = space.variance(points[:, :-1])
+    standard = rng.standard_normal(variances.shape)
+    for variance, log_noise, normals in zip(variances, points[:, -1], standard, strict=True):
+        draw_standard_weights(
+            search.moments, np.ascontiguousarray(variance), np.exp(log_noise), normals
+        )
+    # A linearised model's ratios would test the Gaussian against that model, not the real one.
+    k = pareto_k(search.log_posterior, points, log_proposal) if space.is_linear else np.nan
+    outcome = Approximation(search.converged, "log posterior", search.path, log_evidence, k)
+    return search.as_draws(points, standard * np.sqrt(variances), rng), outcome
+
+
+def _re_estimate(search: WeightSearch) -> None:
+    """Algorithm 1 of the thesis: optimise the weights, re-estimate the variances, and repeat.
+
+    Each group's variance becomes about |w|^2 / gamma, with gamma its own count of well-determined
+    weights, and the noise's about misfit / (rows - the sum of the gammas).
+    """
+    space = search.space
+    search.descend(30)
+    for _ in range(_MOST_CYCLES):
+        at_mode = search.descend(3)
+        result = search.gaussian(search.log_variances)[0]
+        search.path.append(
+            result.log_evidence + search.priors.log_density(search.log_variances).sum()
+        )
+        gamma = 1 - result.spread
+        count = np.append(space.by_group(gamma), search.moments.rows - gamma.sum())
+        change = search.priors.mode(count, search.sums_of_squares()) - search.log_variances
+        if at_mode and np.abs(change).max() < _SETTLED:
+            # Error bars need a peak, and re-estimation can also stop at a saddle.
+            search.log_variances = climb(search.log_posterior, search.log_variances)[0]
+            search.converged = laplace(search.log_posterior, search.log_variances)[2]
+            return
+        search.log_variances += np.clip(_DAMPING * change, -1, 1)

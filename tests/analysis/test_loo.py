@@ -1,0 +1,77 @@
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pymc_relevance.analysis import loo
+from pymc_relevance.analysis.prediction import log_density
+from pymc_relevance.inference import gibbs, nuts
+from pymc_relevance.inference.results import flatten
+from pymc_relevance.inference.settings import Settings
+from pymc_relevance.models.algebra.evidence import moments_of
+from pymc_relevance.models.block import select
+from pymc_relevance.tables.table import prepare
+from scipy.stats import norm
+
+import pymc_relevance as pmr
+
+pytestmark = pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto")
+
+
+def held_out_by_refitting(problem, method, row):
+    """Sample again without one row, keeping the scaling and the basis, and score that row."""
+    table, block = problem.table, problem.block
+    others = np.arange(table.rows) != row
+    target = table.standard_target[others]
+    reduced = copy(block)
+    if hasattr(block, "gamma_evidence"):
+        reduced.rows = np.ascontiguousarray(block.rows[:, others])
+        reduced.gamma_evidence = replace(
+            block.gamma_evidence, data=[reduced.rows, block.features.owner, target]
+        )
+        reduced.table = copy(table)
+        vars(reduced.table)["standard_target"] = target
+    else:
+        reduced.moments = moments_of(
+            np.ascontiguousarray(block.design(table.values[others]).T), target
+        )
+    settings = Settings(draws=1000, tune=150, chains=2, cores=2, seed=row, progressbar=False)
+    draws = flatten(next(method.run(replace(problem, block=reduced), settings)))
+    return log_density(problem, draws, table.values[[row]], table.target[[row]])[0]
+
+
+@pytest.mark.parametrize(
+    ("model", "method"),
+    [(pmr.SparseAnova(), gibbs), (pmr.ArdGaussianProcess(), nuts)],
+    ids=["anova", "process"],
+)
+def test_loo_matches_brute_force_refits(fit, small, model, method):
+    rows = small.head(24).drop(columns="c")
+    estimated = fit(rows, model=model).loo().elpd_i.values
+    problem = model.problem(prepare(rows, "y"))
+    refitted = [held_out_by_refitting(problem, method, row) for row in range(24)]
+    assert np.abs(estimated - refitted).mean() < 0.06
+    assert estimated.sum() == pytest.approx(sum(refitted), abs=1)
+
+
+def test_the_pointwise_density_is_the_dense_conditional(small, small_fit):
+    problem = small_fit.model.problem(prepare(small, "y"))
+    draws = select(flatten(small_fit.idata), slice(0, 1))
+    functions, variance = problem.block.given(select(draws, 0))
+    covariance = functions.T * variance @ functions + problem.likelihood.noise_variance(
+        draws
+    ) * np.eye(40)
+    y, others = problem.table.standard_target, np.arange(1, 40)
+    gain = np.linalg.solve(covariance[1:, 1:], covariance[others, 0])
+    expected = norm(gain @ y[1:], np.sqrt(covariance[0, 0] - gain @ covariance[others, 0])).logpdf(
+        y[0]
+    )
+    found = loo.pointwise_log_likelihood(problem, draws)[0, 0] + np.log(problem.table.scale)
+    assert found == pytest.approx(expected, abs=0.01)
+
+
+def test_the_form_for_long_tables_agrees(fit, monkeypatch):
+    fitted = fit(pmr.load_example("bishop", rows=1000), inputs=["x1", "x3"])
+    integrated = fitted.loo().elpd
+    monkeypatch.setattr(loo, "_INTEGRATED_ROWS", 0)
+    assert fitted.loo().elpd == pytest.approx(integrated, abs=1)

@@ -1,0 +1,67 @@
+"""The estimates for models without terms, run on one that has them and so has exact answers."""
+
+import numpy as np
+import pytest
+from pymc_relevance.analysis.effects import grid
+from pymc_relevance.analysis.explicit_terms import ExplicitTerms
+from pymc_relevance.analysis.shuffling import Shuffling
+from pymc_relevance.inference.results import flatten
+from pymc_relevance.tables.table import prepare
+
+import pymc_relevance as pmr
+
+
+@pytest.fixture(scope="module", params=["friedman", "auto-mpg"])
+def both(request, fit):
+    rows = pmr.load_example(request.param)
+    rows = rows.drop(
+        columns=["x7", "x8", "x9", "x10", "cylinders", "acceleration"], errors="ignore"
+    )
+    fitted = fit(rows, model=pmr.SparseAnova(functions=6, interaction_functions=5))
+    block, draws = fitted.model.bind(prepare(rows, rows.columns[-1])), flatten(fitted.idata, 10)
+    return ExplicitTerms(block, draws, block.table.values), Shuffling(
+        block, draws, block.table.values
+    )
+
+
+@pytest.mark.parametrize("name", ["input_covariance", "term_covariance"])
+def test_the_error_is_below_a_quarter_of_the_posterior_sd_or_two_thousandths(both, name):
+    exact, estimated = (getattr(split, name) for split in both)
+    assert both[0].terms == both[1].terms
+    error = np.sqrt(np.mean((estimated - exact) ** 2, axis=0))
+    np.testing.assert_array_less(error, np.maximum(exact.std(axis=0) / 4, 0.002))
+
+
+def test_the_variances_behind_prob_agree(both):
+    exact, estimated = both
+    np.testing.assert_allclose(estimated.variance, exact.variance)
+    np.testing.assert_allclose(
+        estimated.total_effect([0, 1]).mean(), exact.total_effect([0, 1]).mean(), rtol=0.2
+    )
+    mains = estimated.width
+    np.testing.assert_allclose(
+        estimated.term_variance.mean(axis=0)[:mains],
+        exact.term_variance.mean(axis=0)[:mains],
+        rtol=0.25,
+        atol=0.003,
+    )
+
+
+@pytest.mark.parametrize("inputs", [(1,), (0, 1)])
+def test_effects_agree(both, inputs):
+    points = grid(both[0].block.table, list(inputs))[0]
+    exact, estimated = (split.effect(inputs, points) for split in both)
+    assert np.sqrt(np.mean((estimated - exact) ** 2)) < exact.std(axis=1).mean() / 4
+
+
+@pytest.mark.parametrize(
+    "model", [pmr.ArdNetwork(), pmr.ArdGaussianProcess()], ids=["network", "process"]
+)
+def test_an_ard_model_reveals_the_interaction(fit, model):
+    fitted = fit(pmr.load_example("friedman"), model=model, method="laplace", draws=200)
+    prob = fitted.relevance(by="term")["prob"]
+    assert set(prob.index[prob > 0.9]) == {"x1", "x2", "x3", "x4", "x5", "x1:x2"}
+    effect = fitted.effect("x4")
+    assert np.polyfit(effect.x4, effect["mean"], 1)[0] == pytest.approx(10, abs=1)
+    with pytest.raises(pmr.InputError, match="each input, not each term"):
+        fitted.relevance(by="term", measure="hyperparameter")
