@@ -178,7 +178,8 @@ class NetworkBlock(Block):
         which carry their mode, go through the linearised network."""
         features, weights = self.inputs_at(values), (draws["hidden_weight"], draws["output_weight"])
         if "mode_hidden_weight" not in draws:
-            return algebra.outputs(*map(np.ascontiguousarray, weights), features).T
+            hidden, output = map(np.ascontiguousarray, weights)
+            return algebra.outputs(hidden, output, features).T
         modes = draws["mode_hidden_weight"], draws["mode_output_weight"]
         offsets, result = (
             _joined(*weights) - _joined(*modes),

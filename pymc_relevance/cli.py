@@ -83,7 +83,7 @@ def _rank(options: argparse.Namespace) -> None:
     ok = fit.diagnostics().ok
     for note in fit.notes + ([fit.diagnostics().verdict] if ok else []):
         print(printable(note), file=sys.stderr)
-    print(_formatted(fit.relevance(by=options.by), options.format, ok))
+    print(_formatted(fit.relevance(by=options.by), options.format, fit.diagnostics()))
 
 
 def _fit(options: argparse.Namespace) -> "pmr.Fit":
@@ -111,12 +111,12 @@ def _fit(options: argparse.Namespace) -> "pmr.Fit":
         )
 
 
-def _formatted(table: "pd.DataFrame", form: str, converged: bool) -> str:
+def _formatted(table: "pd.DataFrame", form: str, checks: "pmr.Diagnostics") -> str:
     from .analysis.display import rounded
 
     if form == "table":
         return rounded(table).to_string()
-    rows = table.assign(converged=converged).reset_index()
+    rows = table.assign(converged=checks.ok, approximate=checks.approximate).reset_index()
     if form == "json":
         return rows.to_json(orient="records", indent=2)
     # A spreadsheet would run a name such as =SUM(A1). The apostrophe keeps it text.
