@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..models.block import Draws, chunks
-from ..models.sparse_anova import AnovaBlock
+from ..models.term_block import TermBlock
 
 # Rows are repeated or thinned to this many when inputs are shuffled.
 _SHUFFLED_ROWS = 4000
@@ -16,7 +16,7 @@ class ExplicitTerms:
     """Every result has the draws on its first axis, and is taken over the rows of `values`."""
 
     def __init__(
-        self, block: AnovaBlock, draws: Draws, values: np.ndarray, gram: np.ndarray | None = None
+        self, block: TermBlock, draws: Draws, values: np.ndarray, gram: np.ndarray | None = None
     ) -> None:
         """`gram` is the centred design's at `values`, if it is at hand."""
         self.block, self.basis, self.values, self._gram = block, block.basis, values, gram
@@ -81,6 +81,8 @@ class ExplicitTerms:
     def total_effect(self, inputs: Sequence[int]) -> np.ndarray:
         """Half the mean squared change in f when these inputs are shuffled together."""
         terms = [term for term in self.basis.terms if not set(inputs).isdisjoint(term.inputs)]
+        if not terms:
+            return np.zeros(len(self.weight))
         columns = np.concatenate([np.arange(t.columns.start, t.columns.stop) for t in terms])
         rng = np.random.default_rng(0)
         rows = np.resize(rng.permutation(len(self.values)), _SHUFFLED_ROWS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from . import display, effects, prediction
 from .diagnostics import Diagnostics, diagnose
 from .loo import pointwise_log_likelihood
 from .relevance import Grouping, Shares, groups_of, ranking, shares_of
+from .residuals import warning_signs
 from .summaries import CI_PROB, summarise
 
 if TYPE_CHECKING:
@@ -45,8 +46,9 @@ class Fit:
         self, model: Model, method: str, problem: Problem, idata: xr.DataTree, notes: list[str]
     ) -> None:
         self.model, self.method, self.idata = model, method, idata
-        self._problem, self._table, self._notes = problem, problem.table, notes
+        self._problem, self._table = problem, problem.table
         self._draws = flatten(idata)
+        self._notes = notes + warning_signs(problem, self._draws)
         self._explicit = "term" in problem.block.coords
         posterior = idata["posterior"]
         self._chains = None if "approximation" in idata else posterior.sizes["chain"]
@@ -74,6 +76,22 @@ class Fit:
         if self.method != "laplace":
             raise InputError("Only method='laplace' gives the log evidence. Any fit has loo().")
         return float(self.idata["approximation"]["log_evidence"].item())
+
+    @property
+    def basis(self) -> pd.DataFrame:
+        """What a selection kept: a row for each kernel's centre, or for each of SUPANOVA's terms."""
+        return self._selecting_block.kept(self._draws)
+
+    @property
+    def search_path(self) -> pd.DataFrame:
+        """The size and log evidence at each step of a search, or the error of each SUPANOVA stage."""
+        return self._selecting_block.selection.record.copy()
+
+    @property
+    def _selecting_block(self) -> Any:
+        if not hasattr(self._problem.block, "selection"):
+            raise AttributeError(f"{type(self.model).__name__} makes no selection.")
+        return self._problem.block
 
     def diagnostics(self) -> Diagnostics:
         """Whether the fit has converged: `.ok`, `.problems` and `.table`."""
@@ -115,7 +133,8 @@ class Fit:
             if measure == "hyperparameter" and not self._explicit:
                 raise InputError("This model has a hyperparameter for each input, not each term.")
             labels = [":".join(names[index] for index in term) for term in brief.split.terms]
-            values = brief.by_term if measure == "share" else self._draws["term_variance"]
+            block: Any = self._problem.block
+            values = brief.by_term if measure == "share" else block.term_variance(self._draws)
             prob = brief.term_prob(threshold)
         else:
             groups = groups_of(by, names)

@@ -19,7 +19,7 @@ def pointwise_log_likelihood(problem: Problem, draws: Draws) -> np.ndarray:
     """
     table, block, count = problem.table, problem.block, len(draws["noise_sd"])
     target, result = table.standard_target, np.empty((count, table.rows))
-    if table.rows > _INTEGRATED_ROWS:
+    if table.rows > _INTEGRATED_ROWS or not problem.is_normal:
         for part in chunks(table.rows, count):
             residual = target[part, None] - block.evaluate(draws, table.values[part])
             result[:, part] = problem.likelihood.log_density(residual, draws).T

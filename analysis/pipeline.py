@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from ..inference.methods import choose
+from ..inference.methods import METHODS, choose
+from ..inference.selection.settle import settle
 from ..inference.settings import Settings
 from ..models.model import Model
 from ..models.sparse_anova import SparseAnova
@@ -53,14 +55,17 @@ def fit(
     model = SparseAnova() if model is None else model
     if not isinstance(model, Model):
         raise InputError(f"model must be a model such as pmr.SparseAnova(), not {model!r}.")
-    method = model.default_method if method is None else method
     table = prepare(data, target, inputs)
     model, notes = model.sized_for(table)
+    model = replace(model, likelihood=model.likelihood or model.default_likelihood)
 
     # Chains take the cores. Threads inside BLAS would fight them, and change the rounding.
     with threadpool_limits(1, user_api="blas"):
+        model, selected = settle(model, table, settings)
         problem = model.problem(table)
-        for idata in choose(method, problem, type(model).__name__).run(problem, settings):
+        method, switched = choose(method, model, problem)
+        notes += selected + switched
+        for idata in METHODS[method].run(problem, settings):
             idata.attrs.update(method=method, random_seed=settings.seed)
             result = Fit(
                 model,

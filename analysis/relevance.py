@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 from ..models.block import Draws
 from ..models.problem import Problem
-from ..models.sparse_anova import AnovaBlock
+from ..models.term_block import TermBlock
 from ..tables.errors import InputError, unknown
 from .explicit_terms import ExplicitTerms
 from .shuffling import Shuffling
@@ -49,7 +49,7 @@ def shares_of(problem: Problem, draws: Draws, values: np.ndarray | None) -> Shar
     """Over the rows of `values`, or the fitted ones."""
     block, noise_variance = problem.block, problem.likelihood.noise_variance(draws)
     rows = problem.table.values if values is None else values
-    if not isinstance(block, AnovaBlock):
+    if not isinstance(block, TermBlock):
         return Shares(Shuffling(block, draws, rows), noise_variance)
     gram = block.moments.gram if values is None and not block.anchored else None
     return Shares(ExplicitTerms(block, draws, rows, gram), noise_variance)

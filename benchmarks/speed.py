@@ -57,7 +57,7 @@ def compare(name):
         table = splits(table_name)[0][0]
         with warnings.catch_warnings(action="ignore"):
             plain_speed(build, table, 5, 5)
-            product_speed(model, table, draws=5, tune=5)
+            fit(table, model=model, draws=5, tune=5)
         results = {
             "plain": plain_speed(build, table, tune, draws),
             "product": product_speed(model, table),

@@ -17,6 +17,7 @@ from .density import Density, collapsed_density
 from .gaussian import Gaussian, pareto_k
 from .results import Approximation
 from .settings import Settings
+from .start import starting_point
 
 _STAGE = 400
 _MOST_STAGES = 80
@@ -35,7 +36,8 @@ class Advi:
         return True
 
     def run(self, problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
-        density, rng = collapsed_density(problem), settings.generators()[0]
+        density = collapsed_density(problem, starting_point(problem, settings))
+        rng = settings.generators()[0]
         gaussian, path, converged = maximise_elbo(density, self.full_rank, settings, rng)
         points, log_proposal = gaussian.draw(settings.draws, rng)
         k = pareto_k(density.value_and_gradient, points, log_proposal)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..models.algebra.evidence import Moments, Reduced, factorise, log_evidence, log_gain
 from ..models.algebra.lapack import compiled, solve_transposed
-from ..models.likelihoods.normal import NOISE_FLOOR
+from ..models.likelihoods.likelihood import NOISE_FLOOR
 
 # The slice for a log variance runs up to here, on the scale of a standardised target.
 _LARGEST_LOG_VARIANCE = 10.0

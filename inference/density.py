@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..models.likelihoods.normal import NOISE_FLOOR
+from ..models.block import Draws
+from ..models.likelihoods.likelihood import NOISE_FLOOR
 from ..models.problem import Problem
 
 
@@ -17,20 +18,30 @@ class Density:
     variables: Callable[[np.ndarray], dict[str, np.ndarray]]  # of draws x size, by name
 
 
-def collapsed_density(problem: Problem) -> Density:
-    if hasattr(problem.block, "gamma_evidence"):
-        return _gamma_density(problem)
-    return model_density(problem.collapsed())
+def has_gamma_density(problem: Problem) -> bool:
+    return problem.is_normal and hasattr(problem.block, "gamma_evidence")
 
 
-def model_density(model: Any) -> Density:
+def collapsed_density(problem: Problem, start: Draws | None = None) -> Density:
+    """`start` has values of some variables, in place of the usual starts."""
+    if has_gamma_density(problem):
+        return _gamma_density(problem, start)
+    return model_density(problem.collapsed(), start)
+
+
+def overrides(model: Any, start: Draws | None) -> dict[str, np.ndarray]:
+    return {rv.name: start[rv.name] for rv in model.free_RVs if start and rv.name in start}
+
+
+def model_density(model: Any, start: Draws | None = None) -> Density:
     """Of any `pm.Model`."""
     import pytensor
     import pytensor.tensor as pt
     from pymc.blocking import DictToArrayBijection
+    from pymc.initial_point import make_initial_point_fn
     from pymc.pytensorf import join_nonshared_inputs, rewrite_pregrad
 
-    point = model.initial_point(0)
+    point = make_initial_point_fn(model=model, overrides=overrides(model, start))(0)
     outputs = [model.logp(jacobian=True), *model.replace_rvs_by_values(model.free_RVs)]
     (value, *natural), position = join_nonshared_inputs(point, outputs, model.value_vars)
     value = rewrite_pregrad(value)
@@ -47,11 +58,11 @@ def model_density(model: Any) -> Density:
         by_variable = zip(*map(convert, draws), strict=True)
         return {name: np.stack(values) for name, values in zip(names, by_variable, strict=True)}
 
-    start = DictToArrayBijection.map({v.name: point[v.name] for v in model.value_vars}).data
-    return Density(value_and_gradient, [start], variables)
+    first = DictToArrayBijection.map({v.name: point[v.name] for v in model.value_vars}).data
+    return Density(value_and_gradient, [first], variables)
 
 
-def _gamma_density(problem: Problem) -> Density:
+def _gamma_density(problem: Problem, start: Draws | None) -> Density:
     """In the logarithms of Gamma variables, the noise's last. It needs no compiling."""
     block: Any = problem.block
     evidence, noise = block.gamma_evidence, problem.likelihood
@@ -81,4 +92,6 @@ def _gamma_density(problem: Problem) -> Density:
         }
 
     starts = [np.append(logs, direction * np.log(0.1)) for logs in evidence.starts]
+    if start:
+        starts = [np.log(np.concatenate([np.ravel(start[name]) for name in priors]))]
     return Density(value_and_gradient, starts, variables)

@@ -8,7 +8,7 @@ import xarray as xr
 
 from ..models.algebra.evidence import draw_standard_weights
 from ..models.block import Draws
-from ..models.likelihoods.normal import NOISE_FLOOR
+from ..models.likelihoods.likelihood import NOISE_FLOOR
 from ..models.problem import Problem
 from ..models.term_prior import TermPrior
 from .conditionals import Hyperpriors, draw_collapsed_noise
@@ -24,7 +24,7 @@ _FEW_ROWS = 40
 
 
 def supports(problem: Problem) -> bool:
-    return hasattr(problem.block, "term_prior")
+    return problem.is_normal and hasattr(problem.block, "term_prior")
 
 
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:

@@ -12,7 +12,7 @@ from ..models.algebra.evidence import Moments, log_evidence
 from ..models.block import Draws
 from ..models.priors import Gamma
 from ..models.problem import Problem
-from ..models.weight_space import Start, WeightSpace
+from ..models.weight_space import LinearWeights, WeightSpace
 from . import gibbs
 from .gaussian import climb
 from .settings import Settings
@@ -23,7 +23,7 @@ _OFF = -200.0  # the log variance of a term that is not kept
 
 
 def has_weight_space(problem: Problem) -> bool:
-    return gibbs.supports(problem) or hasattr(problem.block, "weight_space")
+    return hasattr(problem.block, "term_prior") or hasattr(problem.block, "weight_space")
 
 
 def weight_space(problem: Problem, settings: Settings) -> WeightSpace:
@@ -62,10 +62,8 @@ def _not_worth_keeping(problem: Problem, space: "KeptTerms") -> np.ndarray:
     return np.flatnonzero(losing & ((gain < 0.1) | (log_odds == log_odds.min(initial=0))))
 
 
-class KeptTerms(WeightSpace):
+class KeptTerms(LinearWeights):
     """The intercept's weight, and those of the kept terms."""
-
-    is_linear = True
 
     def __init__(self, problem: Problem, pilot: Draws, kept: np.ndarray) -> None:
         block: Any = problem.block
@@ -96,16 +94,6 @@ class KeptTerms(WeightSpace):
             f"The evidence kept {len(kept)} of {len(prior.order)} terms. Intervals and prob take that "
             "choice as given, so a term that was left out shows as surely zero.",
         )
-
-    def starts(self, rng: np.random.Generator) -> list[Start]:
-        return [(np.zeros(len(self.columns)), self.start.copy())]
-
-    def linearise(self, weights: np.ndarray) -> Moments:
-        return self.moments
-
-    def misfit(self, weights: np.ndarray) -> float:
-        gram, projection, sum_squares, _ = self.moments
-        return float(sum_squares + weights @ (gram @ weights - 2 * projection))
 
     def as_draws(
         self,

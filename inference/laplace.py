@@ -14,6 +14,7 @@ from ..models.problem import Problem
 from .density import Density, collapsed_density
 from .gaussian import climb, laplace, pareto_k
 from .kept_terms import has_weight_space, weight_space
+from .pseudo_targets import by_scoring
 from .results import Approximation
 from .settings import Settings
 from .weight_search import WeightSearch, from_several_starts
@@ -29,12 +30,19 @@ def supports(problem: Problem) -> bool:
 
 
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
+    yield (
+        fit_normal(problem, settings)
+        if problem.is_normal
+        else by_scoring(problem, settings, fit_normal)
+    )
+
+
+def fit_normal(problem: Problem, settings: Settings) -> xr.DataTree:
     if has_weight_space(problem):
-        yield from_several_starts(
+        return from_several_starts(
             problem, weight_space(problem, settings), settings, _re_estimate, _draw
         )
-    else:
-        yield _over_hyperparameters(problem, settings)
+    return _over_hyperparameters(problem, settings)
 
 
 def highest_mode(density: Density) -> tuple[np.ndarray, list[float], list[float]]:

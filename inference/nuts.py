@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..models.block import Draws, select
+from ..models.block import Draws, LinearBlock, select
 from ..models.problem import Problem
-from .density import collapsed_density
+from .density import collapsed_density, has_gamma_density, overrides
 from .gaussian import climb
 from .results import to_datatree
 from .settings import Settings
+from .start import starting_point
 
 # Steps a kept draw and the target acceptance rate: of the first run, and of a slower second one.
 _ATTEMPTS = ((1, 0.85), (3, 0.95))
@@ -28,8 +29,9 @@ def supports(problem: Problem) -> bool:
 
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
     """Yield the draws. If more are asked for, run again with longer chains of shorter steps."""
-    prepare = _from_density if hasattr(problem.block, "gamma_evidence") else _from_model
-    compiled, read = prepare(problem)
+    compiled, read = (
+        _from_density(problem) if has_gamma_density(problem) else _from_model(problem, settings)
+    )
     generators = settings.generators()
     for thinning, target_accept in _ATTEMPTS:
         seed = int(generators[0].integers(2**31))
@@ -44,12 +46,20 @@ def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
         yield to_datatree(problem, chains, _statistics(trace, thinning))
 
 
-def _from_model(problem: Problem) -> Target:
+def _from_model(problem: Problem, settings: Settings) -> Target:
     import nutpie
 
     model = problem.collapsed()
     names = [variable.name for variable in model.free_RVs]
-    compiled = nutpie.compile_pymc_model(model, var_names=names)
+    # A network's chains start apart, at its prior, so that R-hat can see if they end apart.
+    start = (
+        starting_point(problem, settings)
+        if isinstance(problem.block, LinearBlock) or hasattr(problem.block, "gamma_evidence")
+        else None
+    )
+    compiled = nutpie.compile_pymc_model(
+        model, var_names=names, initial_points=overrides(model, start)
+    )
     return compiled, lambda chain: {name: chain[name].values for name in names}
 
 

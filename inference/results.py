@@ -66,7 +66,5 @@ class Approximation:
 
 def flatten(idata: xr.DataTree, every: int = 1) -> dict[str, np.ndarray]:
     """Every so many draws of the posterior, with the chains laid end to end."""
-    variables = idata["posterior"].data_vars
-    return {
-        str(name): v.values[:, ::every].reshape(-1, *v.shape[2:]) for name, v in variables.items()
-    }
+    arrays = {str(name): v.values[:, ::every] for name, v in idata["posterior"].data_vars.items()}
+    return {name: a.reshape(a.shape[0] * a.shape[1], *a.shape[2:]) for name, a in arrays.items()}

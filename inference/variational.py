@@ -23,7 +23,7 @@ _SETTLED = 1e-3
 
 
 def supports(problem: Problem) -> bool:
-    return has_weight_space(problem)
+    return problem.is_normal and has_weight_space(problem)
 
 
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:

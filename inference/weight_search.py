@@ -9,7 +9,7 @@ import xarray as xr
 from ..models.algebra.evidence import Moments, Posterior, posterior
 from ..models.algebra.lapack import cholesky, solve_lower, solve_transposed
 from ..models.block import Draws
-from ..models.likelihoods.normal import NOISE_FLOOR
+from ..models.likelihoods.likelihood import NOISE_FLOOR
 from ..models.problem import Problem
 from ..models.weight_space import VariancePriors, WeightSpace
 from .results import Approximation

@@ -8,7 +8,7 @@ at a set of centres. With every row a centre that is exact, and with fewer it is
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -20,14 +20,12 @@ from .block import Block, Draws, select
 from .features import Features
 from .gamma_evidence import GammaEvidence
 from .kernels.centres import spread_centres
-from .likelihoods.normal import Normal
+from .kernels.library import check_centres
 from .model import Model
 from .priors import Gamma
 
 EXACT_ROWS = 600
 NYSTROM_CENTRES = 200
-MAX_CENTRES = 4_000
-MAX_KERNEL_CELLS = 40_000_000
 _VARIANCES = ("bias_variance", "linear_variance", "signal_variance")
 _DRAWS_FOR_UNRESOLVED = 32
 
@@ -48,7 +46,6 @@ class ArdGaussianProcess(Model):
     """
 
     centres: int | None = None
-    likelihood: Literal["normal"] | None = None
     length_scale: Gamma = Gamma(2, 0.02)
     bias_variance: Gamma = Gamma(1, 1)
     linear_variance: Gamma = Gamma(1, 10)
@@ -65,34 +62,30 @@ class ArdGaussianProcess(Model):
             "          + signal_variance * exp(-sum(((x - z) / length_scale) ** 2) / 2))",
         ]
 
-    def noise(self) -> Normal:
-        return Normal(self.noise_variance)
-
     def sized_for(self, table: Table) -> tuple[Self, list[str]]:
         usual = table.rows if table.rows <= EXACT_ROWS else NYSTROM_CENTRES
         centres = min(self.centres or usual, table.rows)
-        if centres > MAX_CENTRES or centres * table.rows > MAX_KERNEL_CELLS:
-            raise InputError(
-                f"{centres:,} centres on {table.rows:,} rows is past the limit of {MAX_CENTRES:,} "
-                f"centres, or of {MAX_KERNEL_CELLS:,} for rows times centres. Ask for fewer "
-                "centres, or use SparseAnova, which takes long tables."
-            )
+        check_centres(centres, table.rows)
         note = f"The covariance is in its Nystrom form, on {centres} of the {table.rows} rows."
         notes = [note] if centres < table.rows else []
-        return replace(self, centres=centres, likelihood="normal"), notes
+        return replace(self, centres=centres), notes
 
     def bind(self, table: Table) -> "ProcessBlock":
         return ProcessBlock(self.sized_for(table)[0], table)
 
 
 class ProcessBlock(Block):
-    def __init__(self, model: ArdGaussianProcess, table: Table) -> None:
+    def __init__(self, model: Any, table: Table, one_scale: bool = False) -> None:
+        """`model` has `centres`, and the priors that `ArdGaussianProcess` has."""
         self.table, self.features = table, Features(table)
         self.rows = self.features(table.values)
-        self.centres = spread_centres(self.rows, model.centres or table.rows)
+        self.centres = np.ascontiguousarray(self.rows[:, spread_centres(self.rows, model.centres)])
+        self.owner = self.features.owner * (not one_scale)  # the length scale of each feature
         self.first_centre = 1 + len(self.rows)
         count = self.centres.shape[1]
+        self.part = np.repeat(range(3), [1, len(self.rows), count])  # each function's variance
         self.coords = {
+            "scale": ["all"],
             "input": table.names,
             "function": [
                 "intercept",
@@ -101,38 +94,35 @@ class ProcessBlock(Block):
             ],
         }
         self.dims = {
-            "length_scale": ("input",),
+            "length_scale": ("scale" if one_scale else "input",),
             **dict.fromkeys(["standard_weight", "weight"], ("function",)),
         }
         priors = {name: getattr(model, name) for name in ("length_scale", *_VARIANCES)}
-        data = [self.rows, self.features.owner, table.standard_target]
+        data = [self.rows, self.owner, table.standard_target]
         function: Any = algebra.exact_evidence
         if model.centres != table.rows:
             function, data = algebra.nystrom_evidence, [*data, self.centres]
         # The evidence often has one peak with short length scales and another with long ones.
         width = len(table.inputs)
-        starts = [np.log([*[scale * np.sqrt(width)] * width, 1, 0.1, 1]) for scale in (1, 0.3, 3)]
+        starts = [
+            np.log([*[scale * np.sqrt(width)] * (self.owner.max() + 1), 1, 0.1, 1])
+            for scale in (1, 0.3, 3)
+        ]
         self.gamma_evidence = GammaEvidence(priors, function, data, starts)
 
-    def prior(self) -> Any:
+    def declare_basis(self) -> tuple[Any, Any]:
         import pymc as pm
         import pytensor.tensor as pt
 
-        length_scale, bias_variance, linear_variance, signal_variance = self.gamma_evidence.declare(
-            self
-        )
-        standard_weight = pm.Normal("standard_weight", dims="function")
-        intercept = pt.sqrt(bias_variance) * standard_weight[0]
-        slopes = pt.sqrt(linear_variance) * standard_weight[1 : self.first_centre]
-
+        length_scale, *variances = self.gamma_evidence.declare(self)
         x, z = self.rows.T, self.centres.T
-        correlation = pm.gp.cov.ExpQuad(x.shape[1], ls=length_scale[self.features.owner])
+        correlation = pm.gp.cov.ExpQuad(x.shape[1], ls=length_scale[self.owner])
         factor = pt.linalg.cholesky(
             pm.gp.util.stabilize(correlation(z), algebra.JITTER), on_error="nan"
         )
-        whitened = pt.sqrt(signal_variance) * standard_weight[self.first_centre :]
-        heights = pt.linalg.solve_triangular(factor.T, whitened, lower=False)
-        return intercept + x @ slopes + correlation(x, z) @ heights
+        smooth = pt.linalg.solve_triangular(factor, correlation(z, x), lower=True).T
+        design = pt.concatenate([np.ones((len(x), 1)), x, smooth], axis=1)
+        return design, pt.sqrt(pt.stack(variances))[self.part]
 
     def declare_evidence(self, log_noise_variance: Any) -> Any:
         return self.gamma_evidence.in_graph(self, log_noise_variance)
@@ -168,11 +158,12 @@ class ProcessBlock(Block):
         return np.maximum(total / _DRAWS_FOR_UNRESOLVED, 0)
 
     def hyperparameter(self, draws: Draws) -> np.ndarray:
+        if self.dims["length_scale"] != ("input",):
+            raise InputError("Only kernel='ard-rbf' has a hyperparameter for each input.")
         return draws["length_scale"] ** -2
 
     def _length_scale(self, draws: Draws) -> np.ndarray:
-        return np.ascontiguousarray(draws["length_scale"][..., self.features.owner])
+        return np.ascontiguousarray(draws["length_scale"][..., self.owner])
 
     def _variance(self, draws: Draws) -> np.ndarray:
-        sizes = [1, len(self.rows), self.centres.shape[1]]
-        return np.repeat(np.stack([draws[name] for name in _VARIANCES], axis=-1), sizes, axis=-1)
+        return np.stack([draws[name] for name in _VARIANCES], axis=-1)[..., self.part]

@@ -6,28 +6,25 @@ The weights that leave one input share a precision. An input that does not matte
 which holds all of its weights near zero.
 """
 
-from dataclasses import dataclass, replace
-from itertools import cycle
-from typing import Any, ClassVar, Literal, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..tables.errors import InputError
 from ..tables.table import Table
 from .algebra import network as algebra
-from .algebra.evidence import Moments, moments_of
-from .block import Block, Draws, accumulate, chunks
+from .block import Block, Draws
 from .features import Features
-from .likelihoods.normal import Normal
 from .model import Model
+from .network_weights import NetworkWeights
 from .priors import Gamma
-from .weight_space import Start, WeightSpace
+from .weight_space import WeightSpace
 
 MAX_WEIGHTS = 5_000
 # Hidden weights are sampled as weight * precision^(this / 2). At 1 they would be standard normals,
 # which suits inputs that do not matter; at 0 they would be themselves, which suits those that do.
 _STANDARDISED = 0.7
-_STARTS = 8
 _PRECISIONS = (
     "hidden_bias_precision",
     "input_precision",
@@ -46,7 +43,6 @@ class ArdNetwork(Model):
     """
 
     hidden: int = 16
-    likelihood: Literal["normal"] | None = None
     input_precision: Gamma = Gamma(2, 0.001)
     hidden_bias_precision: Gamma = Gamma(10, 10)
     output_precision: Gamma = Gamma(30, 30)
@@ -67,12 +63,6 @@ class ArdNetwork(Model):
             "f = output_bias + tanh(hidden_bias + x @ input_weight) @ output_weight",
         ]
 
-    def noise(self) -> Normal:
-        return Normal(self.noise_precision, on="precision")
-
-    def sized_for(self, table: Table) -> tuple[Self, list[str]]:
-        return replace(self, likelihood="normal"), []
-
     def bind(self, table: Table) -> "NetworkBlock":
         block = NetworkBlock(self, table)
         if (weights := (len(block.owner) + 1) * self.hidden + 1) > MAX_WEIGHTS:
@@ -85,6 +75,8 @@ class ArdNetwork(Model):
 
 class NetworkBlock(Block):
     """A bias is the weight on a constant, which comes first among the features and the units."""
+
+    precisions = _PRECISIONS
 
     def __init__(self, model: ArdNetwork, table: Table) -> None:
         self.model, self.table, self.features = model, table, Features(table)
@@ -108,15 +100,12 @@ class NetworkBlock(Block):
             ),
         }
 
-    def prior(self) -> Any:
+    def declare_basis(self) -> tuple[Any, Any]:
         import pymc as pm
 
         hidden_weight, output_precision = self._declare_layers()
-        standard_weight = pm.Normal("standard_weight", dims="function")
-        output_weight = pm.Deterministic(
-            "output_weight", standard_weight / output_precision**0.5, dims="function"
-        )
-        return output_weight[0] + pm.math.tanh(self.rows.T @ hidden_weight) @ output_weight[1:]
+        units = pm.math.tanh(self.rows.T @ hidden_weight)
+        return pm.math.concatenate([self.rows.T[:, :1], units], axis=1), output_precision**-0.5
 
     def _declare_layers(self) -> tuple[Any, Any]:
         """The hidden layer's weights, and the precision of each output weight."""
@@ -165,8 +154,8 @@ class NetworkBlock(Block):
         )
         return (
             jacobian,
-            _joined(hidden_variance, self._output_variance(draw)),
-            f - _joined(*mode) @ jacobian,
+            algebra.joined(hidden_variance, self._output_variance(draw)),
+            f - algebra.joined(*mode) @ jacobian,
         )
 
     def derived(self, draws: Draws) -> dict[str, np.ndarray]:
@@ -182,7 +171,7 @@ class NetworkBlock(Block):
             return algebra.outputs(hidden, output, features).T
         modes = draws["mode_hidden_weight"], draws["mode_output_weight"]
         offsets, result = (
-            _joined(*weights) - _joined(*modes),
+            algebra.joined(*weights) - algebra.joined(*modes),
             np.empty((len(values), len(modes[1]))),
         )
         _, firsts, which = np.unique(modes[1][:, 0], return_index=True, return_inverse=True)
@@ -209,76 +198,3 @@ class NetworkBlock(Block):
     def _output_variance(self, draws: Draws) -> np.ndarray:
         precision = np.stack([draws["output_bias_precision"], draws["output_precision"]], axis=-1)
         return 1 / precision[..., self.output_owner]
-
-
-def _joined(hidden_weight: np.ndarray, output_weight: np.ndarray) -> np.ndarray:
-    return np.concatenate(
-        [hidden_weight.reshape(*output_weight.shape[:-1], -1), output_weight], axis=-1
-    )
-
-
-class NetworkWeights(WeightSpace):
-    """All the weights as one vector: the hidden layer's, feature by feature, and then the output's."""
-
-    is_linear = False
-    notes = (
-        "Predictions and shares come from the network linearised at its most probable weights.",
-    )
-
-    def __init__(self, block: NetworkBlock) -> None:
-        self.block, model, inputs = block, block.model, len(block.table.inputs)
-        self.owner = np.r_[np.repeat(block.owner, model.hidden), 1 + inputs + block.output_owner]
-        self.relative = np.ones(len(self.owner))
-        names = np.repeat(_PRECISIONS, [1, inputs, 1, 1])
-        self.priors = [(getattr(model, name), "precision") for name in names]
-
-    def _layers(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        hidden, output = np.split(weights, [-len(self.block.output_owner)], axis=-1)
-        return hidden.reshape(*weights.shape[:-1], len(self.block.owner), -1), output
-
-    def starts(self, rng: np.random.Generator) -> list[Start]:
-        """From nearly linear networks to very bent ones. Each kind has optima that trap the other."""
-        inputs, starts = len(self.block.table.inputs), []
-        for bend, noise in zip(np.geomspace(0.15, 3, _STARTS), cycle([0.1, 0.02]), strict=False):
-            log_variances = np.log([1, *[bend / inputs] * inputs, 1, 1, noise])
-            starts.append(
-                (rng.normal(0, np.sqrt(self.variance(log_variances[:-1]))), log_variances)
-            )
-        return starts
-
-    def linearise(self, weights: np.ndarray) -> Moments:
-        rows, target = self.block.rows, self.block.table.standard_target
-
-        def of(part: slice) -> Moments:
-            f, jacobian = algebra.tangent(
-                *self._layers(weights), np.ascontiguousarray(rows[:, part])
-            )
-            return moments_of(jacobian, target[part] - f + weights @ jacobian)
-
-        return accumulate(map(of, chunks(len(target), len(weights))))
-
-    def bending(self, weights: np.ndarray) -> np.ndarray:
-        return algebra.bending(
-            *self._layers(weights), self.block.rows, self.block.table.standard_target
-        )
-
-    def misfit(self, weights: np.ndarray) -> float:
-        hidden, output = self._layers(weights[None])
-        f = algebra.outputs(hidden, output, self.block.rows)[0]
-        return float(np.sum((self.block.table.standard_target - f) ** 2))
-
-    def as_draws(
-        self,
-        log_variances: np.ndarray,
-        weights: np.ndarray,
-        mode: np.ndarray,
-        rng: np.random.Generator,
-    ) -> Draws:
-        precision = np.exp(-log_variances)
-        groups = precision[:, 0], precision[:, 1:-2], precision[:, -2], precision[:, -1]
-        draws = dict(zip(_PRECISIONS, groups, strict=True))
-        hidden, output = self._layers(weights)
-        draws["scaled_hidden_weight"] = hidden / self.block.hidden_scale(draws)
-        draws["standard_weight"] = output * np.sqrt(precision[:, -2:][:, self.block.output_owner])
-        modes = self._layers(np.tile(mode, (len(weights), 1)))
-        return {**draws, "mode_hidden_weight": modes[0], "mode_output_weight": modes[1]}

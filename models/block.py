@@ -44,8 +44,22 @@ class Block(ABC):
     dims: dict[str, tuple[str, ...]]  # of the variables that `prior` declares
 
     @abstractmethod
+    def declare_basis(self) -> tuple[Any, Any]:
+        """Declare all but `standard_weight` in the current `pm.Model`.
+
+        Returns the functions at the table's rows, as rows x functions, and their weights' sds.
+        """
+
     def prior(self) -> Any:
         """Declare f's variables in the current `pm.Model`, and return f at the table's rows."""
+        import pymc as pm
+
+        design, sd = self.declare_basis()
+        return design @ self.named(sd * pm.Normal("standard_weight", dims="function"))
+
+    def named(self, weight: Any) -> Any:
+        """The weights, as a variable of the model if they mean something to its reader."""
+        return weight
 
     @abstractmethod
     def evaluate(self, draws: Draws, values: np.ndarray) -> np.ndarray:
@@ -67,15 +81,10 @@ class Block(ABC):
         """As `given`, for all that is linear in this draw's f, and then what is left of f."""
         return *self.given(draw), 0.0
 
-    def draw_weights(
-        self, draws: Draws, noise_variance: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
-        """`standard_weight` from its posterior under normal noise, given each draw of the rest."""
-        weights = rng.standard_normal((len(noise_variance), len(self.coords["function"])))
-        for index, normals in enumerate(weights):
-            moments, variance = self._moments_given(select(draws, index))
-            draw_standard_weights(moments, variance, noise_variance[index], normals)
-        return weights
+    def draw_weights(self, draw: Draws, noise_variance: float, normals: np.ndarray) -> None:
+        """Turn standard normals into `standard_weight` under normal noise, given one draw of the rest."""
+        moments, variance = self._moments_given(draw)
+        draw_standard_weights(moments, variance, noise_variance, normals)
 
     def _moments_given(self, draw: Draws) -> tuple[Moments, np.ndarray]:
         functions, variance = self.given(draw)
@@ -110,15 +119,16 @@ class LinearBlock(Block):
     def log_variance(self, hyperparameters: Mapping[str, Any]) -> Any:
         """Each weight's log prior variance, from PyMC variables or from draws of them."""
 
-    def prior(self) -> Any:
+    def declare_basis(self) -> tuple[Any, Any]:
         import pymc as pm
 
-        log_variance = self.log_variance(self.declare_hyperparameters())
-        standard_weight = pm.Normal("standard_weight", dims="function")
-        weight = pm.Deterministic(
-            "weight", pm.math.exp(log_variance / 2) * standard_weight, dims="function"
-        )
-        return pm.Data("design", self.design(self.table.values), dims=("row", "function")) @ weight
+        sd = pm.math.exp(self.log_variance(self.declare_hyperparameters()) / 2)
+        return pm.Data("design", self.design(self.table.values), dims=("row", "function")), sd
+
+    def named(self, weight: Any) -> Any:
+        import pymc as pm
+
+        return pm.Deterministic("weight", weight, dims="function")
 
     def derived(self, draws: Draws) -> dict[str, np.ndarray]:
         log_variance = self.log_variance(draws)

@@ -8,7 +8,6 @@ leading eigenfunctions. A sparse Gamma prior on the kernels' weights switches mo
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import comb
 from typing import Any, ClassVar, Literal, Self
 
@@ -16,11 +15,11 @@ import numpy as np
 
 from ..tables.errors import InputError, unknown
 from ..tables.table import Table
-from .block import Draws, LinearBlock
+from .block import Draws
 from .kernels.anova import AnovaBasis
-from .likelihoods.normal import Normal
 from .model import Model
 from .priors import Gamma
+from .term_block import TermBlock
 from .term_prior import TermPrior
 
 MAX_FUNCTIONS = 12_000
@@ -56,7 +55,6 @@ class SparseAnova(Model):
     kernel: Literal["centred", "anchored"] = "centred"
     functions: int | None = None
     interaction_functions: int | None = None
-    likelihood: Literal["normal"] | None = None
     term_shape: Gamma = Gamma(1, 0.5)
     term_rate: Gamma = Gamma(1, 0.1)
     decay: Gamma = Gamma(4, 1)
@@ -79,9 +77,6 @@ class SparseAnova(Model):
             "f = intercept + sum of weight * function, with intercept ~ Normal(0, 1)",
         ]
 
-    def noise(self) -> Normal:
-        return Normal(self.noise_variance)
-
     def sized_for(self, table: Table) -> tuple[Self, list[str]]:
         width = len(table.inputs)
         order = min(self.order or 2, width)
@@ -93,9 +88,7 @@ class SparseAnova(Model):
             ) <= _COMFORTABLE_FUNCTIONS:
                 break
         _check_size(size, width, order)
-        sized = replace(
-            self, order=order, functions=main, interaction_functions=each, likelihood="normal"
-        )
+        sized = replace(self, order=order, functions=main, interaction_functions=each)
         if usual == _RESOLUTIONS[0] or (self.functions and self.interaction_functions):
             return sized, []
         return sized, [
@@ -130,28 +123,15 @@ def _check_size(size: int, width: int, order: int) -> None:
         )
 
 
-class AnovaBlock(LinearBlock):
+class AnovaBlock(TermBlock):
     """The ANOVA basis of one table, under the sparse prior."""
 
     def __init__(self, table: Table, basis: AnovaBasis, prior: TermPrior, anchored: bool) -> None:
-        self.table, self.basis, self.term_prior, self.anchored = table, basis, prior, anchored
-        self.size = basis.size
-        functions = [
-            f"{label}[{index}]"
-            for label, term in zip(basis.labels, basis.terms, strict=True)
-            for index in range(len(term.factors))
-        ]
-        self.coords = {
-            "input": table.names,
-            "term": basis.labels,
-            "order": list(range(1, prior.order.max() + 2)),
-            "function": ["intercept", *functions],
-        }
-        self.dims = {
-            **dict.fromkeys(["term_shape", "term_rate"], ("order",)),
-            **dict.fromkeys(["log_term_variance", "term_variance", "decay"], ("term",)),
-            **dict.fromkeys(["standard_weight", "weight"], ("function",)),
-        }
+        super().__init__(table, basis, anchored)
+        self.term_prior = prior
+        self.coords["order"] = list(range(1, prior.order.max() + 2))
+        self.dims |= dict.fromkeys(["term_shape", "term_rate"], ("order",))
+        self.dims |= dict.fromkeys(["log_term_variance", "term_variance", "decay"], ("term",))
 
     def declare_hyperparameters(self) -> dict[str, Any]:
         return self.term_prior.declare()
@@ -159,39 +139,8 @@ class AnovaBlock(LinearBlock):
     def log_variance(self, hyperparameters: Mapping[str, Any]) -> Any:
         return self.term_prior.log_variance(hyperparameters)
 
-    def design(self, values: np.ndarray) -> np.ndarray:
-        design = self.basis.design(values)
-        return design @ self.basis.anchoring if self.anchored else design
+    def term_variance(self, draws: Draws) -> np.ndarray:
+        return np.exp(draws["log_term_variance"])
 
     def derived(self, draws: Draws) -> dict[str, np.ndarray]:
-        return {**super().derived(draws), "term_variance": np.exp(draws["log_term_variance"])}
-
-    def hyperparameter(self, draws: Draws) -> np.ndarray:
-        """An input has its main effect's variance, and an equal part of each interaction's."""
-        return draws["term_variance"] @ self.attribution
-
-    def centred_weights(self, weight: np.ndarray) -> np.ndarray:
-        """The weights that give the same function in the centred basis."""
-        return weight @ self.basis.anchoring.T if self.anchored else weight
-
-    @cached_property
-    def attribution(self) -> np.ndarray:
-        """Terms x inputs: a term's Shapley value goes to its inputs in equal parts."""
-        parts = np.zeros((len(self.basis.terms), len(self.table.inputs)))
-        for row, term in zip(parts, self.basis.terms, strict=True):
-            row[list(term.inputs)] = 1 / len(term.inputs)
-        return parts
-
-    def declare_shares(self, f: Any, noise_variance: Any) -> None:
-        import pymc as pm
-
-        model = pm.modelcontext(None)
-        design, weight = model["design"], model["weight"]
-        if self.anchored:
-            design = pm.math.constant(self.basis.design(self.table.values))
-            weight = self.basis.anchoring.toarray() @ weight
-        covariance = (f - f.mean()) @ design / f.shape[0]
-        running = pm.math.cumsum(weight * covariance)[self.basis.starts - 1]
-        share = (running[1:] - running[:-1]) / (f.var() + noise_variance)
-        pm.Deterministic("term_share", share, dims="term")
-        pm.Deterministic("input_share", share @ self.attribution, dims="input")
+        return {**super().derived(draws), "term_variance": self.term_variance(draws)}

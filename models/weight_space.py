@@ -101,3 +101,21 @@ class WeightSpace(ABC):
 
     def by_group(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.owner + 1, values, minlength=len(self.priors) + 1)[1:]
+
+
+class LinearWeights(WeightSpace):
+    """Of fixed basis functions, where there is one optimum and nothing to linearise."""
+
+    is_linear = True
+    moments: Moments
+    start: np.ndarray
+
+    def starts(self, rng: np.random.Generator) -> list[Start]:
+        return [(np.zeros(len(self.owner)), self.start.copy())]
+
+    def linearise(self, weights: np.ndarray) -> Moments:
+        return self.moments
+
+    def misfit(self, weights: np.ndarray) -> float:
+        gram, projection, sum_squares, _ = self.moments
+        return float(sum_squares + weights @ (gram @ weights - 2 * projection))

@@ -16,6 +16,10 @@ _MODELS = {
     "sparse-anova": "SparseAnova",
     "ard-network": "ArdNetwork",
     "ard-gaussian-process": "ArdGaussianProcess",
+    "relevance-vector-machine": "RelevanceVectorMachine",
+    "support-vector-regression": "SupportVectorRegression",
+    "supanova": "Supanova",
+    "basis-search": "BasisSearch",
 }
 _EXAMPLES = """examples:
   pymc-relevance rank --example auto-mpg

@@ -26,6 +26,7 @@ class Table:
     target: np.ndarray  # in the user's units
     index: pd.Index
     notes: tuple[str, ...] = ()
+    working_target: np.ndarray | None = None  # a stand-in for the standardised target
 
     @property
     def names(self) -> list[str]:
@@ -51,7 +52,7 @@ class Table:
     @cached_property
     def standard_target(self) -> np.ndarray:
         """What every model is written for: mean 0 and variance 1."""
-        return self.standardise(self.target)
+        return self.standardise(self.target) if self.working_target is None else self.working_target
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         """Other rows, encoded as these were. Columns are matched by name."""
@@ -103,7 +104,27 @@ def prepare(
     if not kept:
         raise InputError(" ".join([f"No input is left to explain {target!r}.", *notes]))
     encoded = np.column_stack(list(kept.values()))
-    return Table(tuple(kept), encoded, target, outcome, frame.index, tuple(notes))
+    rows = _without_copies(encoded, outcome)
+    if len(rows) < len(frame):
+        notes.append(
+            f"Left out {len(frame) - len(rows)} exact copies of other rows, which are no new evidence."
+        )
+    return Table(tuple(kept), encoded[rows], target, outcome[rows], frame.index[rows], tuple(notes))
+
+
+def _without_copies(values: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Positions of the rows to fit. Copied rows would pass for proof that there is no noise.
+
+    Rows are taken for copies only where chance cannot explain them: they are many, the target has
+    many values, and equal inputs nearly always bring an equal target.
+    """
+    inputs = pd.DataFrame(values)
+    firsts = np.flatnonzero(~inputs.assign(target=target).duplicated())
+    many = MIN_ROWS <= len(firsts) < 0.9 * len(target)
+    varied = len(np.unique(target)) >= len(firsts) / 2
+    if many and varied and (~inputs.duplicated()).sum() >= 0.9 * len(firsts):
+        return firsts
+    return np.arange(len(target))
 
 
 def _with_text_names(frame: pd.DataFrame) -> pd.DataFrame:

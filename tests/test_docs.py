@@ -2,10 +2,10 @@ import re
 from pathlib import Path
 
 import pytest
-
-import pymc_relevance as pmr
 from pymc_relevance.inference.methods import METHODS
 from pymc_relevance.tables.table import prepare
+
+import pymc_relevance as pmr
 
 ROOT = Path(__file__).parent.parent
 CODE = re.compile(r"```python\n(.*?)```", re.DOTALL)

@@ -86,7 +86,7 @@ def expansions(
 
 
 @compiled
-def _add_length_gradient(
+def add_length_gradient(
     pull: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,
@@ -146,7 +146,7 @@ def exact_evidence(
             on_linear += pull * products[i, j]
             on_signal += smooth[i, j]
     gradient[-3], gradient[-2], gradient[-1] = bias * on_bias, linear * on_linear, on_signal
-    _add_length_gradient(smooth, features, features, length_scale, owner, gradient)
+    add_length_gradient(smooth, features, features, length_scale, owner, gradient)
     return np.array(value), gradient, np.array(noise * on_noise)
 
 
@@ -189,6 +189,6 @@ def nystrom_evidence(
     on_crossed = whitening.T @ pull[first:]
     on_centres = -0.5 * (on_crossed @ functions[first:].T) @ whitening
     on_centres *= correlation(centres, centres, length_scale)
-    _add_length_gradient(on_crossed * crossed, centres, features, length_scale, owner, gradient)
-    _add_length_gradient(on_centres, centres, centres, length_scale, owner, gradient)
+    add_length_gradient(on_crossed * crossed, centres, features, length_scale, owner, gradient)
+    add_length_gradient(on_centres, centres, centres, length_scale, owner, gradient)
     return np.array(result.log_evidence), gradient, np.array(result.noise_gradient)

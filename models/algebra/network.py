@@ -73,3 +73,10 @@ def bending(
         outgoing = hidden_weight.size + 1 + unit
         result[own, outgoing] = result[outgoing, own] = features @ slopes[unit]
     return result
+
+
+def joined(hidden_weight: np.ndarray, output_weight: np.ndarray) -> np.ndarray:
+    """Both layers as one vector, in the order of `tangent`."""
+    return np.concatenate(
+        [hidden_weight.reshape(*output_weight.shape[:-1], -1), output_weight], axis=-1
+    )

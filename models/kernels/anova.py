@@ -37,10 +37,21 @@ class AnovaBasis:
         self.size = 1
         for inputs in _candidates(table, self.marginals, order):
             own = [self.marginals[index] for index in inputs]
-            factors = _leading_products(own, interaction_functions)
-            self.terms.append(Term(inputs, factors, slice(self.size, self.size + len(factors))))
-            self.size += len(factors)
+            self._append(inputs, _leading_products(own, interaction_functions))
         self.labels = [":".join(table.names[index] for index in term.inputs) for term in self.terms]
+
+    def keeping(self, kept: Sequence[int] | np.ndarray) -> "AnovaBasis":
+        """The basis of some of the terms."""
+        subset = object.__new__(AnovaBasis)
+        subset.marginals, subset.terms, subset.size = self.marginals, [], 1
+        for index in kept:
+            subset._append(self.terms[index].inputs, self.terms[index].factors)
+        subset.labels = [self.labels[index] for index in kept]
+        return subset
+
+    def _append(self, inputs: tuple[int, ...], factors: np.ndarray) -> None:
+        self.terms.append(Term(inputs, factors, slice(self.size, self.size + len(factors))))
+        self.size += len(factors)
 
     @cached_property
     def log_frequency(self) -> np.ndarray:

@@ -8,6 +8,13 @@ PAIRS = [
     *(("SparseAnova", method) for method in ["gibbs", *APPROXIMATIONS]),
     *(("ArdNetwork", method) for method in ["nuts", *APPROXIMATIONS]),
     *(("ArdGaussianProcess", method) for method in ["nuts", *APPROXIMATIONS[:-1]]),
+    *(
+        (model, method)
+        for model in ["RelevanceVectorMachine", "Supanova", "BasisSearch"]
+        for method in ["advi", "laplace", "variational"]
+    ),
+    ("RelevanceVectorMachine", "nuts"),
+    ("SupportVectorRegression", "laplace"),
 ]
 
 
@@ -33,7 +40,8 @@ def test_every_pair_solves_bishops_problem_and_returns_the_same_fit(fit, model, 
     assert ("Approximate" in repr(fitted)) == ("approximate" in repr(shares)) == approximate
     assert shares["r_hat"].isna().all() == approximate
     assert np.isfinite(fitted.diagnostics().pareto_k) == (
-        "advi" in method or (method == "laplace" and model != "ArdNetwork")
+        "advi" in method
+        or (method == "laplace" and model not in ("ArdNetwork", "SupportVectorRegression"))
     )
 
 

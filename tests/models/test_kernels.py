@@ -3,8 +3,10 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 from pymc_relevance.models.kernels.anova import AnovaBasis
+from pymc_relevance.models.kernels.library import Kernel
 from pymc_relevance.models.kernels.spline import centred_spline
 from pymc_relevance.tables.table import prepare
+from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 import pymc_relevance as pmr
 
@@ -67,3 +69,22 @@ def test_inputs_that_cannot_interact_get_no_term(small):
     labels = AnovaBasis(table, 2, 8, 8).labels
     assert {"c:u", "c:v", "u:v"}.isdisjoint(labels)
     assert {"a:u", "c:high", "u:high"} <= set(labels)
+
+
+def test_the_shared_kernels_match_their_definitions(small):
+    table = prepare(small.assign(c=small.y**2), "y")
+    x = Kernel.on(table, "linear").rows
+    references = {
+        "rbf": rbf_kernel(x.T, gamma=1 / 6),
+        "linear": x.T @ x / 3,
+        "polynomial": polynomial_kernel(x.T),
+    }
+    unit = (x - x.min(axis=1, keepdims=True)) / np.ptp(x, axis=1, keepdims=True)
+    hinges = np.maximum(unit[..., None] - (np.arange(2000) + 0.5) / 2000, 0)
+    a, b, c = (
+        np.outer(u, u) + hinge @ hinge.T / 2000 for u, hinge in zip(unit, hinges, strict=True)
+    )
+    references["spline"] = (1 + a) * (1 + b) * (1 + c)
+    references["anova"] = references["spline"] - a * b * c
+    for name, expected in references.items():
+        np.testing.assert_allclose(Kernel.on(table, name)(x, x), expected, atol=1e-5)

@@ -64,6 +64,15 @@ def test_what_is_left_out_is_noted(small):
         assert cause in notes
 
 
+def test_copied_rows_count_once_but_rows_alike_by_chance_all_count(small):
+    doubled = prepare(pd.concat([small, small]), "y")
+    np.testing.assert_array_equal(doubled.target, small.y)
+    assert "40 exact copies" in doubled.notes[0]
+    rng = np.random.default_rng(0)
+    counts = pd.DataFrame({"x": rng.integers(2, size=500), "y": rng.poisson(20, 500)})
+    assert prepare(counts, "y").rows == 500
+
+
 def test_inputs_keep_the_order_of_the_columns(small):
     assert prepare(small, "y", ["c", "a"]).names == ["a", "c"]
 

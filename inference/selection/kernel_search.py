@@ -1,0 +1,78 @@
+"""Settling a kernel expansion: its length scales, its centres, and the error that choosing them hides."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from ...models.algebra.active_set import ActiveSet, SharedPrecision
+from ...models.basis_search import BasisSearch
+from ...models.kernel_expansion import KernelExpansion, standardised_kernels
+from ...models.kernels.centres import spread_centres
+from ...models.kernels.library import SCALED, Kernel
+from ...models.model import Selection
+from ...tables.table import Table
+from .length_scales import learn_scales
+from .relevance_vectors import maximise
+from .strategies import FloatingSearch, search
+
+_FOLDS = 5
+
+type Path = list[tuple[int, float]]
+
+
+def select_centres(model: KernelExpansion, table: Table) -> Selection:
+    kernel, target = Kernel.on(table, model.kernel, model.length_scale), table.standard_target
+    if model.kernel in SCALED and model.length_scale is None:
+        kernel = learn_scales(model, kernel, target)
+    candidates = spread_centres(kernel.rows, model.candidates(table))
+    functions = standardised_kernels(kernel, np.ascontiguousarray(kernel.rows[:, candidates]))[0]
+    choose = chooser(model)
+    subset, path = choose(functions, target - target.mean())
+
+    order = np.argsort(candidates[subset.members])
+    penalty = subset.penalty[:1] if isinstance(subset, SharedPrecision) else subset.penalty[order]
+    record = pd.DataFrame(path, columns=["size", "log_evidence"]).rename_axis("step")
+    record["log_evidence"] -= table.rows * np.log(table.scale)
+    claimed = subset.noise_variance * (1 + len(order) / table.rows)
+    return Selection(
+        kept=candidates[subset.members][order],
+        start=np.log(subset.noise_variance / np.append(penalty, 1)),
+        shape=table.values.shape,
+        record=record,
+        length_scale=kernel.length_scale if model.kernel in SCALED else None,
+        excess_variance=max(_held_out_error(choose, functions, candidates, target) - claimed, 0.0),
+    )
+
+
+def chooser(model: KernelExpansion) -> Callable[[np.ndarray, np.ndarray], tuple[ActiveSet, Path]]:
+    """The model's search, from a dictionary and a centred target to a subset and its path."""
+
+    def choose(functions: np.ndarray, target: np.ndarray) -> tuple[ActiveSet, Path]:
+        if isinstance(model, BasisSearch):
+            shared = SharedPrecision(functions, target)
+            return shared, search(model.strategy or FloatingSearch(), shared)
+        subset = ActiveSet(functions, target)
+        return subset, maximise(subset)
+
+    return choose
+
+
+def _held_out_error(
+    choose: Callable, functions: np.ndarray, centres: np.ndarray, target: np.ndarray
+) -> float:
+    """Cross-validation of the whole search. Long tables stop once 1,000 rows are scored."""
+    fold = np.random.default_rng(0).permutation(len(target)) % _FOLDS
+    errors: list[float] = []
+    for held in range(_FOLDS):
+        train, usable = fold != held, fold[centres] != held
+        if len(errors) < 1000 and usable.any():
+            own = functions[np.ix_(usable, train)]
+            mean = own.mean(axis=1, keepdims=True)
+            own -= mean
+            subset = choose(own, target[train] - target[train].mean())[0]
+            test = (
+                functions[np.flatnonzero(usable)[subset.members]][:, ~train] - mean[subset.members]
+            )
+            errors.extend((target[~train] - target[train].mean() - subset.mean @ test) ** 2)
+    return float(np.mean(errors))

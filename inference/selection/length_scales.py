@@ -1,0 +1,121 @@
+"""The length scales of a kernel expansion, by the relevance vector machine's evidence."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ...models.algebra.active_set import INDEPENDENT, ActiveSet
+from ...models.algebra.evidence import through_basis
+from ...models.algebra.gaussian_process import add_length_gradient
+from ...models.kernel_expansion import KernelExpansion, standardised_kernels
+from ...models.kernels.library import Kernel
+from ..gaussian import climb
+from .relevance_vectors import maximise
+
+_SCALE_ROUNDS = 15
+# They are learned on at most this many rows, from each of these multiples of the usual scale.
+_SCALE_ROWS = 1000
+_SCALE_STARTS = (1.0, 0.3, 0.1)
+
+
+def learn_scales(model: KernelExpansion, kernel: Kernel, target: np.ndarray) -> Kernel:
+    """Alternate the choice of relevance vectors with gradient steps in the length scales."""
+    sample = np.random.default_rng(0).permutation(len(target))[:_SCALE_ROWS]
+    short = replace(kernel, rows=np.ascontiguousarray(kernel.rows[:, sample]))
+    centred = target[sample] - target[sample].mean()
+    runs = [
+        _alternate(model, replace(short, length_scale=start * short.length_scale), centred)
+        for start in _SCALE_STARTS
+    ]
+    best = max(runs, key=lambda run: _charged_evidence(run[0]))
+    scales = _without_idle_inputs(*best) if kernel.name == "ard-rbf" else best[1].length_scale
+    return replace(kernel, length_scale=scales)
+
+
+def _charged_evidence(subset: ActiveSet) -> float:
+    """Each vector is one pick among the rows, which the evidence alone does not charge for."""
+    return subset.log_evidence - len(subset.members) * np.log(subset.rows) / 2
+
+
+def _maximised(
+    kernel: Kernel, target: np.ndarray, members: list[int], penalty: np.ndarray, noise: float
+) -> ActiveSet:
+    subset = ActiveSet(standardised_kernels(kernel, kernel.rows)[0], target)
+    subset.noise_variance = noise
+    subset.reset(members, penalty)
+    maximise(subset)
+    return subset
+
+
+def _without_idle_inputs(subset: ActiveSet, kernel: Kernel) -> np.ndarray:
+    """Give an infinite scale to each input that does not pay for its own, the weakest first.
+
+    Scales are held fixed afterwards, so one that only fitted noise would show as a sure effect.
+    """
+    price = np.log(subset.rows * len(kernel.length_scale))
+    for index in np.argsort(-kernel.length_scale):
+        scales = kernel.length_scale.copy()
+        scales[index] = np.inf
+        trial = replace(kernel, length_scale=scales)
+        simpler = _maximised(
+            trial, subset.target, subset.members, subset.penalty, subset.noise_variance
+        )
+        if _charged_evidence(simpler) > _charged_evidence(subset) - price:
+            subset, kernel = simpler, trial
+    return kernel.length_scale
+
+
+def _alternate(
+    model: KernelExpansion, kernel: Kernel, target: np.ndarray
+) -> tuple[ActiveSet, Kernel]:
+    members: list[int] = []
+    penalty, noise, height = np.empty(0), 0.1, -np.inf
+    for _ in range(_SCALE_ROUNDS):
+        subset = _maximised(kernel, target, members, penalty, noise)
+        members, noise = subset.members, subset.noise_variance
+        if not members:
+            break
+        free = len(kernel.length_scale) if kernel.name == "ard-rbf" else 1
+        start = np.log(np.r_[kernel.length_scale[:free], noise / subset.penalty])
+        density = _scale_density(model, kernel, members, target, noise, free)
+        mode, path = climb(density, start, steps=25)
+        kernel = replace(
+            kernel, length_scale=np.exp(mode[:free]) * np.ones(len(kernel.length_scale))
+        )
+        penalty = np.clip(noise * np.exp(-mode[free:]), 100 * INDEPENDENT * len(target), 1e9)
+        if path[-1] < height + 0.5:
+            break
+        height = path[-1]
+    return _maximised(kernel, target, members, penalty[: len(members)], noise), kernel
+
+
+def _scale_density(
+    model: KernelExpansion,
+    kernel: Kernel,
+    members: list[int],
+    target: np.ndarray,
+    noise: float,
+    free: int,
+) -> Callable[[np.ndarray], tuple[float, np.ndarray]]:
+    """Of `free` log length scales, and then each member's log variance."""
+    centres, prior = np.ascontiguousarray(kernel.rows[:, members]), model.length_scale_prior
+    owner = kernel.features.owner * (free > 1)
+
+    def density(x: np.ndarray) -> tuple[float, np.ndarray]:
+        scales = np.exp(x[:free])
+        scaled = replace(kernel, length_scale=scales * np.ones(len(kernel.length_scale)))
+        functions, mean, sd = standardised_kernels(scaled, centres)
+        result, pull = through_basis(functions, target, np.exp(x[free:]), noise)
+        # Back through the standardising, and then through the exponential.
+        pull -= pull.mean(axis=1, keepdims=True) + functions * (pull * functions).mean(
+            axis=1, keepdims=True
+        )
+        gradient = prior.shape - prior.rate * scales
+        add_length_gradient(
+            pull * (functions + mean / sd), centres, kernel.rows, scales[owner], owner, gradient
+        )
+        value = result.log_evidence + np.sum(prior.shape * x[:free] - prior.rate * scales)
+        return float(value), np.r_[gradient, result.gradient]
+
+    return density

@@ -1,0 +1,30 @@
+"""Where gradient methods start, for models whose prior mean is a trap."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..models.problem import Problem
+from .laplace import fit_normal
+from .results import flatten
+from .settings import Settings
+
+_DRAWS = 200
+
+
+def starting_point(problem: Problem, settings: Settings) -> dict[str, np.ndarray]:
+    """The variables at the evidence framework's best optimum, as if the noise were normal.
+
+    From long length scales or small weights, a model sees only straight lines and stays there. The
+    sparse prior over terms has no such trap.
+    """
+    if hasattr(problem.block, "term_prior"):
+        return {}
+    normal = problem if problem.is_normal else problem.as_normal(problem.table.standard_target)
+    draws = flatten(fit_normal(normal, replace(settings, draws=_DRAWS, progressbar=False)))
+    # Where several optima are pooled, the best one's draws come first.
+    return {
+        name: np.median(values[: _DRAWS // 4], axis=0)
+        for name, values in draws.items()
+        if name != "standard_weight"
+    }
