@@ -41,7 +41,7 @@ class Overview:
         )
         sections = [(f"Share of the variance by input{cut}, with 89% intervals", self.inputs)]
         if self.terms is not None:
-            interactions = self.terms.drop(self.inputs.index)
+            interactions = self.terms.drop(self.inputs.index, errors="ignore")
             if len(likely := interactions[interactions["prob"] > _LIKELY]):
                 sections.append(("Interactions that are more likely than not", likely))
         columns = ["mean", "lower", "upper", "prob", "rank_lower", "rank_upper"]

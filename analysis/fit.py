@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 import xarray as xr
-from threadpoolctl import threadpool_limits
 
 from ..inference.results import flatten
+from ..inference.settings import one_blas_thread
 from ..models.model import Model
 from ..models.problem import Problem
 from ..tables.errors import InputError, check_fraction, unknown
@@ -97,6 +97,7 @@ class Fit:
         """Whether the fit has converged: `.ok`, `.problems` and `.table`."""
         return self._diagnostics
 
+    @one_blas_thread()
     def relevance(
         self,
         by: Grouping = "input",
@@ -148,6 +149,7 @@ class Fit:
             prob = np.array([brief.group_prob(members, threshold) for members in groups.values()])
         return self._marked(ranking(labels, values, prob, self._chains, ci_prob))
 
+    @one_blas_thread()
     def effect(self, term: str | Sequence[str], *, ci_prob: float = CI_PROB) -> pd.DataFrame:
         """A main effect such as "weight", or an interaction such as "weight:year", on a grid.
 
@@ -168,12 +170,14 @@ class Fit:
             table.join(self._table.scale * summarise(split.effect(ordered, points), ci_prob))
         )
 
+    @one_blas_thread()
     def predict(self, new: pd.DataFrame, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
         """The mean, sd and interval of a new observation at each row, noise included."""
         check_fraction("ci_prob", ci_prob)
         table = prediction.predict(self._problem, self._draws, self._table.encode(new), ci_prob)
         return self._marked(table.set_axis(new.index))
 
+    @one_blas_thread()
     def log_density(self, new: pd.DataFrame) -> pd.Series:
         """The log predictive density of each row's target. NaN where the target is missing."""
         values, target = self._table.encode(new), self._table.target_of(new)
@@ -183,6 +187,7 @@ class Fit:
             density, index=new.index, name="log_density" + (f" ({label})" if label else "")
         )
 
+    @one_blas_thread()
     def loo(self) -> "az.ELPDData":
         """Leave-one-out cross-validation by ArviZ, from about 1,000 of the draws."""
         import arviz as az
@@ -191,8 +196,7 @@ class Fit:
         posterior = (
             self.idata["posterior"].to_dataset()[["noise_sd"]].isel(draw=slice(None, None, every))
         )
-        with threadpool_limits(1, user_api="blas"):
-            pointwise = pointwise_log_likelihood(self._problem, flatten(self.idata, every))
+        pointwise = pointwise_log_likelihood(self._problem, flatten(self.idata, every))
         by_chain = pointwise.reshape(*posterior["noise_sd"].shape, -1)
         likelihood = xr.Dataset(
             {"y": (("chain", "draw", "row"), by_chain)}, coords=posterior.coords

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from ..inference.methods import METHODS, choose
 from ..inference.selection.settle import settle
-from ..inference.settings import Settings
+from ..inference.settings import Settings, one_blas_thread
 from ..models.model import Model
 from ..models.sparse_anova import SparseAnova
 from ..tables.errors import InputError
@@ -59,8 +58,7 @@ def fit(
     model, notes = model.sized_for(table)
     model = replace(model, likelihood=model.likelihood or model.default_likelihood)
 
-    # Chains take the cores. Threads inside BLAS would fight them, and change the rounding.
-    with threadpool_limits(1, user_api="blas"):
+    with one_blas_thread():
         model, selected = settle(model, table, settings)
         problem = model.problem(table)
         method, switched = choose(method, model, problem)

@@ -12,6 +12,7 @@ import pandas as pd
 from fastrvm import RVR
 from protocol import fit, scores, show, splits, timed
 from pymc_relevance.inference.selection.kernel_search import chooser
+from pymc_relevance.inference.selection.length_scales import learn_scales
 from pymc_relevance.models.kernel_expansion import standardised_kernels
 from pymc_relevance.models.kernels.library import Kernel
 from pymc_relevance.tables.table import prepare
@@ -97,9 +98,9 @@ def outliers():
 
 
 def select(model, train, length_scale):
-    """The search alone, at one width: its subset, and a function that predicts with it."""
+    """The search alone, at fixed length scales: its subset, and a function that predicts with it."""
     table = prepare(train, train.columns[-1])
-    kernel = Kernel.on(table, "rbf", length_scale)
+    kernel = Kernel.on(table, "ard-rbf", length_scale)
     functions, mean, sd = standardised_kernels(kernel, kernel.rows)
     subset = chooser(model)(functions, table.standard_target)[0]
 
@@ -143,30 +144,26 @@ def speed():
 
 
 def delve(folder):
-    """Two training sets of 1,024 rows, tested on the last 4,096. The width has the best RVM evidence."""
+    """Two training sets of 1,024 rows, tested on the last 4,096. All share the RVM's length scales."""
     rows = []
     for name in DELVE:
         data = pd.read_csv(Path(folder) / f"{name}.csv")
         test, variance = data.tail(4096), data.iloc[:, -1].var()
         for start in (0, 1024):
             train = data.iloc[start : start + 1024]
-            width = max(
-                (2, 3, 4.5, 7, 10),
-                key=lambda w, t=train: select(SEARCHES["RVM"], t, w)[0].log_evidence,
-            )
+            table = prepare(train, train.columns[-1])
+            start_kernel = Kernel.on(table, "ard-rbf")
+            width = learn_scales(SEARCHES["RVM"], start_kernel, table.standard_target).length_scale
             for method, model in SEARCHES.items():
                 subset, predict = select(model, train, width)
                 error = np.mean((predict(test) - test.iloc[:, -1]) ** 2) / variance
                 rows.append(
                     {"set": name, "method": method, "size": len(subset.members), "error": error}
                 )
-            x, new = ((t - train.mean()).div(train.std()).to_numpy() for t in (train, test))
+            scale = train.std() * np.append(width, 1)
+            x, new = ((t - train.mean()).div(scale).to_numpy() for t in (train, test))
             grid = {"C": [1, 10, 100], "epsilon": [0.1, 0.3]}
-            svm = (
-                GridSearchCV(SVR(gamma=0.5 / width**2), grid, cv=3)
-                .fit(x[:, :-1], x[:, -1])
-                .best_estimator_
-            )
+            svm = GridSearchCV(SVR(gamma=0.5), grid, cv=3).fit(x[:, :-1], x[:, -1]).best_estimator_
             error = np.mean((svm.predict(new[:, :-1]) - new[:, -1]) ** 2) / new[:, -1].var()
             rows.append({"set": name, "method": "SVM", "size": len(svm.support_), "error": error})
     means = pd.DataFrame(rows).pivot_table(index="method", columns="set")
@@ -186,5 +183,6 @@ if __name__ == "__main__":
     parser.add_argument("--delve", metavar="FOLDER")
     parser.add_argument("parts", nargs="*", choices=[*parts, "delve"])
     options = parser.parse_args()
+    threadpool_limits(1)
     for chosen in options.parts or [*parts, *["delve"] * bool(options.delve)]:
         delve(options.delve) if chosen == "delve" else parts[chosen]()

@@ -1,16 +1,25 @@
 """The choices that every inference method takes, and the running of chains side by side."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from ..tables.errors import InputError, check_count
 
 DEFAULT_DRAWS = 1000
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Threads inside BLAS slow small products down, fight the chains for cores, and change rounding."""
+    with threadpool_limits(1, user_api="blas"):
+        yield
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
+from pymc_relevance.inference.settings import one_blas_thread
 
 import pymc_relevance as pmr
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _as_inside_a_fit():
+    with one_blas_thread():
+        yield
 
 
 @pytest.fixture(scope="session")

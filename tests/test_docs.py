@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from pymc_relevance.inference.methods import METHODS
+from pymc_relevance.inference.selection.settle import settle
 from pymc_relevance.tables.table import prepare
 
 import pymc_relevance as pmr
@@ -31,9 +32,10 @@ def test_the_table_of_methods_is_what_the_methods_say(small):
     assert {name for name, _ in rows} == {
         name for name in pmr.__all__ if hasattr(getattr(pmr, name), "build")
     }
+    table = prepare(small, "y")
     for name, cells in rows:
-        model = getattr(pmr, name)()
-        problem = model.problem(prepare(small, "y"))
+        model = settle(getattr(pmr, name)(), table, None)[0]
+        problem = model.problem(table)
         expected = [
             "default" if key == model.default_method else "yes" * method.supports(problem)
             for key, method in METHODS.items()
