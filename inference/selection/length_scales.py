@@ -24,9 +24,11 @@ def learn_scales(model: KernelExpansion, kernel: Kernel, target: np.ndarray) -> 
     sample = np.random.default_rng(0).permutation(len(target))[:_SCALE_ROWS]
     short = replace(kernel, rows=np.ascontiguousarray(kernel.rows[:, sample]))
     centred = target[sample] - target[sample].mean()
+    # Rows lie further apart in more dimensions, and a kernel that reaches no neighbour is no start.
+    starts = np.power(_SCALE_STARTS, min(1, 2 / len(kernel.length_scale)))
     runs = [
         _alternate(model, replace(short, length_scale=start * short.length_scale), centred)
-        for start in _SCALE_STARTS
+        for start in starts
     ]
     best = max(runs, key=lambda run: _charged_evidence(run[0]))
     scales = _without_idle_inputs(*best) if kernel.name == "ard-rbf" else best[1].length_scale
