@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...models.algebra.active_set import INDEPENDENT, ActiveSet
+from ...models.algebra.active_set import INDEPENDENT, ActiveSet, SharedPrecision
 from ...models.algebra.evidence import through_basis
 from ...models.algebra.gaussian_process import add_length_gradient
 from ...models.kernel_expansion import KernelExpansion, standardised_kernels
@@ -13,7 +13,7 @@ from ...models.kernels.library import Kernel
 from ..gaussian import climb
 from .relevance_vectors import maximise
 
-_SCALE_ROUNDS = 15
+_SCALE_ROUNDS, _PATIENCE = 15, 3
 # They are learned on at most this many rows, from each of these multiples of the usual scale.
 _SCALE_ROWS = 1000
 _SCALE_STARTS = (1.0, 0.3, 0.1)
@@ -65,31 +65,41 @@ def _without_idle_inputs(subset: ActiveSet, kernel: Kernel) -> np.ndarray:
         )
         if _charged_evidence(simpler) > _charged_evidence(subset) - price:
             subset, kernel = simpler, trial
+    # Several inputs can fit noise together, so the rest must also beat having none.
+    empty = SharedPrecision(subset.functions[:0], subset.target)
+    empty.re_estimate()
+    if (
+        _charged_evidence(subset) - price * np.isfinite(kernel.length_scale).sum()
+        < empty.log_evidence
+    ):
+        return np.full(len(kernel.length_scale), np.inf)
     return kernel.length_scale
 
 
 def _alternate(
     model: KernelExpansion, kernel: Kernel, target: np.ndarray
 ) -> tuple[ActiveSet, Kernel]:
-    members: list[int] = []
-    penalty, noise, height = np.empty(0), 0.1, -np.inf
+    """Left to run, this narrows the kernels until they fit the noise. The charge says when to stop."""
+    subset = _maximised(kernel, target, [], np.empty(0), 0.1)
+    best, stale = (subset, kernel), 0
+    free = len(kernel.length_scale) if kernel.name == "ard-rbf" else 1
     for _ in range(_SCALE_ROUNDS):
-        subset = _maximised(kernel, target, members, penalty, noise)
         members, noise = subset.members, subset.noise_variance
-        if not members:
+        if not members or stale == _PATIENCE:
             break
-        free = len(kernel.length_scale) if kernel.name == "ard-rbf" else 1
         start = np.log(np.r_[kernel.length_scale[:free], noise / subset.penalty])
-        density = _scale_density(model, kernel, members, target, noise, free)
-        mode, path = climb(density, start, steps=25)
+        mode = climb(_scale_density(model, kernel, members, target, noise, free), start, steps=25)[
+            0
+        ]
         kernel = replace(
             kernel, length_scale=np.exp(mode[:free]) * np.ones(len(kernel.length_scale))
         )
         penalty = np.clip(noise * np.exp(-mode[free:]), 100 * INDEPENDENT * len(target), 1e9)
-        if path[-1] < height + 0.5:
-            break
-        height = path[-1]
-    return _maximised(kernel, target, members, penalty[: len(members)], noise), kernel
+        subset = _maximised(kernel, target, members, penalty, noise)
+        stale += 1
+        if _charged_evidence(subset) > _charged_evidence(best[0]) + 0.1:
+            best, stale = (subset, kernel), 0
+    return best
 
 
 def _scale_density(
