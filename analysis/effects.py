@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
+from math import prod
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from ..tables.table import Table
 # Grid points along each axis, for a term of one, two, and three or more inputs.
 _POINTS = (100, 25, 9)
 _FEW_VALUES = 12
+_MOST_POINTS = 50_000
 
 
 def term_inputs(term: str | Sequence[str], names: list[str]) -> list[int]:
@@ -42,7 +44,9 @@ def grid(table: Table, inputs: list[int]) -> tuple[np.ndarray, pd.DataFrame]:
     """Points that cover the inputs' ranges: encoded, and in the user's own units."""
     count = _POINTS[min(len(inputs), len(_POINTS)) - 1]
     axes = [_axis(table.inputs[index], table.values[:, index], count) for index in inputs]
-    points = np.zeros((np.prod([len(axis) for axis in axes]), len(table.inputs)))
+    if (size := prod(map(len, axes))) > _MOST_POINTS:
+        raise InputError(f"That term's grid would have {size:,} points. Name fewer inputs.")
+    points = np.zeros((size, len(table.inputs)))
     points[:, inputs] = list(product(*axes))
     shown = {}
     for index in inputs:

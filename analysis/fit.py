@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     import pymc as pm
 
 _BRIEF_DRAWS = 1000
-_MOST_EFFECT_POINTS = 50_000
 
 
 class Fit:
@@ -162,10 +161,6 @@ class Fit:
         split, ordered = self._brief_shares.split, tuple(sorted(inputs))
         if self._explicit and ordered not in split.terms:
             raise unknown("term", term, self._problem.block.coords["term"])
-        if len(points) > _MOST_EFFECT_POINTS:
-            raise InputError(
-                f"The grid for {term!r} has {len(points):,} points. Name fewer inputs."
-            )
         return self._marked(
             table.join(self._table.scale * summarise(split.effect(ordered, points), ci_prob))
         )

@@ -9,6 +9,7 @@ import numpy as np
 from ..models.block import Draws
 from ..models.likelihoods.likelihood import NOISE_FLOOR
 from ..models.problem import Problem
+from .gaussian import climb
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +17,10 @@ class Density:
     value_and_gradient: Callable[[np.ndarray], tuple[float, np.ndarray]]
     starts: list[np.ndarray]
     variables: Callable[[np.ndarray], dict[str, np.ndarray]]  # of draws x size, by name
+
+    def climbs(self) -> list[tuple[np.ndarray, list[float]]]:
+        """From each start: the nearest mode, and the log density on the way to it."""
+        return [climb(self.value_and_gradient, start) for start in self.starts]
 
 
 def has_gamma_density(problem: Problem) -> bool:

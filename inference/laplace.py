@@ -47,7 +47,7 @@ def fit_normal(problem: Problem, settings: Settings) -> xr.DataTree:
 
 def highest_mode(density: Density) -> tuple[np.ndarray, list[float], list[float]]:
     """The best mode over the starts, the path to it, and the height that each start reached."""
-    climbs = [climb(density.value_and_gradient, start) for start in density.starts]
+    climbs = density.climbs()
     ends = [path[-1] for _, path in climbs]
     return *climbs[int(np.argmax(ends))], ends
 

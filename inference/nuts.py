@@ -9,7 +9,6 @@ import xarray as xr
 from ..models.block import Draws, LinearBlock, select
 from ..models.problem import Problem
 from .density import collapsed_density, has_gamma_density, overrides
-from .gaussian import climb
 from .results import to_datatree
 from .settings import Settings
 from .start import starting_point
@@ -68,7 +67,7 @@ def _from_density(problem: Problem) -> Target:
     from nutpie.compiled_pyfunc import from_pyfunc
 
     density = collapsed_density(problem)
-    climbs = [climb(density.value_and_gradient, start) for start in density.starts]
+    climbs = density.climbs()
     highest = max(path[-1] for _, path in climbs)
     modes = np.array([mode for mode, path in climbs if path[-1] > highest - _NEGLIGIBLE_MODE])
     size = modes.shape[1]

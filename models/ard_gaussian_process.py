@@ -12,7 +12,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..tables.errors import InputError
 from ..tables.table import Table
 from .algebra import gaussian_process as algebra
 from .algebra.lapack import solve_transposed
@@ -20,7 +19,7 @@ from .block import Block, Draws, select
 from .features import Features
 from .gamma_evidence import GammaEvidence
 from .kernels.centres import spread_centres
-from .kernels.library import check_centres
+from .kernels.library import inducing_points
 from .model import Model
 from .priors import Gamma
 
@@ -64,10 +63,7 @@ class ArdGaussianProcess(Model):
 
     def sized_for(self, table: Table) -> tuple[Self, list[str]]:
         usual = table.rows if table.rows <= EXACT_ROWS else NYSTROM_CENTRES
-        centres = min(self.centres or usual, table.rows)
-        check_centres(centres, table.rows)
-        note = f"The covariance is in its Nystrom form, on {centres} of the {table.rows} rows."
-        notes = [note] if centres < table.rows else []
+        centres, notes = inducing_points(self.centres or usual, table.rows)
         return replace(self, centres=centres), notes
 
     def bind(self, table: Table) -> "ProcessBlock":
@@ -159,7 +155,7 @@ class ProcessBlock(Block):
 
     def hyperparameter(self, draws: Draws) -> np.ndarray:
         if self.dims["length_scale"] != ("input",):
-            raise InputError("Only kernel='ard-rbf' has a hyperparameter for each input.")
+            return super().hyperparameter(draws)
         return draws["length_scale"] ** -2
 
     def _length_scale(self, draws: Draws) -> np.ndarray:

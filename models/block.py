@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..tables.errors import InputError
 from ..tables.table import Table
 from .algebra.evidence import Moments, draw_standard_weights, linear_evidence, moments_of
 
@@ -73,9 +74,9 @@ class Block(ABC):
     def given(self, draw: Draws) -> tuple[np.ndarray, np.ndarray]:
         """Functions x rows, and their weights' variances, given one draw of the other variables."""
 
-    @abstractmethod
     def hyperparameter(self, draws: Draws) -> np.ndarray:
         """The thesis's measure of relevance, as draws x inputs."""
+        raise InputError("Only kernel='ard-rbf' has a hyperparameter for each input.")
 
     def linear_form(self, draw: Draws) -> tuple[np.ndarray, np.ndarray, np.ndarray | float]:
         """As `given`, for all that is linear in this draw's f, and then what is left of f."""

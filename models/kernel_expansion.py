@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..tables.errors import InputError
 from ..tables.table import Table
 from .algebra.gaussian_process import nystrom_basis
 from .block import Draws
@@ -116,18 +115,14 @@ class ExpansionBlock(GroupedBlock):
 
     def _unreached(self, features: np.ndarray) -> np.ndarray:
         """The variance that a unit Gaussian process would keep, given its values at the witnesses."""
-        functions = nystrom_basis(features, self._witnesses, self._scales)[0]
+        functions = nystrom_basis(features, self._witnesses, self.kernel.feature_scales)[0]
         return 1 - (functions[1 + len(features) :] ** 2).sum(axis=0)
-
-    @property
-    def _scales(self) -> np.ndarray:
-        return self.kernel.length_scale[self.kernel.features.owner]
 
     @cached_property
     def _witnesses(self) -> np.ndarray:
         rows = self.kernel.rows
         return np.ascontiguousarray(
-            rows[:, spread_centres(rows / self._scales[:, None], _WITNESSES)]
+            rows[:, spread_centres(rows / self.kernel.feature_scales[:, None], _WITNESSES)]
         )
 
     @cached_property
@@ -138,7 +133,7 @@ class ExpansionBlock(GroupedBlock):
 
     def hyperparameter(self, draws: Draws) -> np.ndarray:
         if self.kernel.name != "ard-rbf":
-            raise InputError("Only kernel='ard-rbf' has a hyperparameter for each input.")
+            return super().hyperparameter(draws)
         return np.tile(self.kernel.length_scale**-2, (len(draws["weight"]), 1))
 
     def kept(self, draws: Draws) -> pd.DataFrame:

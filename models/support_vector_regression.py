@@ -11,13 +11,12 @@ from typing import Self
 
 import numpy as np
 
-from ..tables.errors import InputError
 from ..tables.table import Table
 from .ard_gaussian_process import ProcessBlock
-from .block import Block, Draws
+from .block import Block
 from .grouped_prior import GroupedBlock, GroupedPrior
 from .kernels.centres import spread_centres
-from .kernels.library import SCALED, Kernel, KernelName, check_centres, check_kernel
+from .kernels.library import SCALED, Kernel, KernelName, check_kernel, inducing_points
 from .model import Model
 from .priors import Gamma
 
@@ -68,9 +67,8 @@ class SupportVectorRegression(Model):
         return [*(f"{name} ~ {getattr(self, name)}" for name in names), covariance]
 
     def sized_for(self, table: Table) -> tuple[Self, list[str]]:
-        check_centres(centres := min(self.centres or USUAL_CENTRES, table.rows), table.rows)
-        note = f"The kernel is in its Nystrom form, on {centres} of the {table.rows} rows."
-        return replace(self, centres=centres), [note] if centres < table.rows else []
+        centres, notes = inducing_points(self.centres or USUAL_CENTRES, table.rows)
+        return replace(self, centres=centres), notes
 
     def bind(self, table: Table) -> Block:
         sized = self.sized_for(table)[0]
@@ -105,6 +103,3 @@ class FixedKernelBlock(GroupedBlock):
     def design(self, values: np.ndarray) -> np.ndarray:
         kernel = self.kernel(self.kernel.features(values), self.centres)
         return np.column_stack([np.ones(len(values)), kernel @ self.whitening])
-
-    def hyperparameter(self, draws: Draws) -> np.ndarray:
-        raise InputError("Only kernel='ard-rbf' has a hyperparameter for each input.")

@@ -18,9 +18,7 @@ class TermPrior:
     term_shape: Gamma
     term_rate: Gamma
     decay: Gamma
-    starts: (
-        np.ndarray
-    )  # term t owns columns starts[t] to starts[t + 1]; earlier ones have variance 1
+    starts: np.ndarray  # each term's first column, then the end; earlier ones have variance 1
     order: np.ndarray  # of each term, counted from 0
     log_frequency: np.ndarray  # of each column
     rows: int

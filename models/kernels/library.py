@@ -45,6 +45,13 @@ def check_centres(centres: int, rows: int) -> None:
         )
 
 
+def inducing_points(wanted: int, rows: int) -> tuple[int, list[str]]:
+    """How many centres a Gaussian process prior gets, and a note if that is not every row."""
+    check_centres(centres := min(wanted, rows), rows)
+    note = f"The covariance is in its Nystrom form, on {centres} of the {rows} rows."
+    return centres, [note] if centres < rows else []
+
+
 @dataclass(frozen=True, eq=False)
 class Kernel:
     """Called on two arrays of features x rows, it gives a matrix of the first's rows x the second's."""
@@ -64,9 +71,13 @@ class Kernel:
             )
         return cls(name, features, features(table.values), scales * np.ones(width))
 
+    @property
+    def feature_scales(self) -> np.ndarray:
+        return self.length_scale[self.features.owner]
+
     def __call__(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         if self.name in SCALED:
-            return correlation(first, second, self.length_scale[self.features.owner])
+            return correlation(first, second, self.feature_scales)
         if self.name in ("linear", "polynomial"):
             product = first.T @ second / len(self.length_scale)
             return product if self.name == "linear" else (1 + product) ** 3

@@ -62,6 +62,11 @@ def test_an_unknown_effect_is_named(small_fit, term, message):
         small_fit.effect(term)
 
 
+def test_a_vast_grid_is_refused_before_it_is_built(friedman_fit):
+    with pytest.raises(pmr.InputError, match="3,486,784,401 points"):
+        friedman_fit.effect([f"x{index}" for index in range(1, 11)])
+
+
 def test_the_display_gives_the_ranking_and_the_verdict(friedman_fit):
     for shown in (repr(friedman_fit), friedman_fit._repr_html_()):
         assert (
