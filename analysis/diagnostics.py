@@ -31,6 +31,7 @@ class Diagnostics:
     divergences: int = 0
     approximate: bool = False
     pareto_k: float = np.nan
+    sampled: bool = True
 
     @property
     def ok(self) -> bool:
@@ -46,10 +47,13 @@ class Diagnostics:
     def verdict(self) -> str:
         if self.problems:
             return f"{self.label}: do not rely on these numbers. " + " ".join(self.problems)
-        if self.approximate:
+        if not self.sampled:
             return f"Approximate: the optimiser converged. {self._closeness}"
         r_hat, ess = self.table["r_hat"].max(), self.table["ess_bulk"].min()
-        return f"Converged: R-hat at most {r_hat:.3f}, bulk ESS at least {ess:.0f}."
+        checks = f"R-hat at most {r_hat:.3f}, bulk ESS at least {ess:.0f}."
+        if self.approximate:
+            return f"Converged, on a Gaussian approximation to the likelihood: {checks}"
+        return f"Converged: {checks}"
 
     @property
     def _closeness(self) -> str:
@@ -82,6 +86,10 @@ def diagnose(problem: Problem, idata: xr.DataTree) -> Diagnostics:
     problems = []
     if not np.isfinite(values).all():
         problems.append("Some draws are not finite. Try narrower priors, or another method.")
+    if idata.attrs.get("surrogate") == "unsettled":
+        problems.append(
+            "The Gaussian approximation to the likelihood did not settle. Try another seed or model."
+        )
     if "approximation" in idata:
         outcome = idata["approximation"]
         if not outcome["converged"].item():
@@ -89,7 +97,7 @@ def diagnose(problem: Problem, idata: xr.DataTree) -> Diagnostics:
                 "The approximation's optimiser did not settle. Try another seed, or method='nuts'."
             )
         table = convergence(values, None).set_axis(names)
-        return Diagnostics(problems, table, approximate=True, pareto_k=outcome["pareto_k"].item())
+        return Diagnostics(problems, table, 0, True, outcome["pareto_k"].item(), sampled=False)
 
     table = convergence(values, chains).set_axis(names)
     longer = f"Run longer chains, such as draws={4 * max(posterior.sizes['draw'], 250)}."
@@ -111,4 +119,4 @@ def diagnose(problem: Problem, idata: xr.DataTree) -> Diagnostics:
             f"{divergences} of {count} draws diverged, so part of the posterior may be missed. "
             "Tune for longer, or try another method."
         )
-    return Diagnostics(problems, table, divergences)
+    return Diagnostics(problems, table, divergences, approximate="surrogate" in idata.attrs)

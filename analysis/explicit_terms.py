@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
+from scipy.sparse.linalg import spsolve_triangular
+from scipy.special import ndtri
 
 from ..models.block import Draws, chunks
+from ..models.noise import evenly
 from ..models.term_block import TermBlock
 
 # Rows are repeated or thinned to this many when inputs are shuffled.
@@ -15,22 +19,33 @@ _SHUFFLED_ROWS = 4000
 class ExplicitTerms:
     """Every result has the draws on its first axis, and is taken over the rows of `values`."""
 
-    def __init__(
-        self, block: TermBlock, draws: Draws, values: np.ndarray, gram: np.ndarray | None = None
-    ) -> None:
-        """`gram` is the centred design's at `values`, if it is at hand."""
-        self.block, self.basis, self.values, self._gram = block, block.basis, values, gram
-        self.weight = block.centred_weights(draws["weight"])
+    def __init__(self, block: TermBlock, draws: Draws, values: np.ndarray | None = None) -> None:
+        """Over rows other than the fitted ones, the terms are centred on those rows."""
+        self.block, self.basis = block, block.basis
+        self.values = block.table.values if values is None else values
         self.terms = [term.inputs for term in self.basis.terms]
+        self.weight = self._fitted_weight = block.centred_weights(draws["weight"])
+        self._recentring = None
+        if values is not None:
+            pairs = zip(self.basis.marginals, values.T, strict=True)
+            self._recentring = self.basis.shifted(
+                [own.functions(x).mean(axis=0) for own, x in pairs]
+            )
+            self.weight = spsolve_triangular(self._recentring, self.weight.T, lower=False).T
+
+    def _design(self, values: np.ndarray) -> np.ndarray:
+        design = self.basis.design(values)
+        return design if self._recentring is None else design @ self._recentring
 
     @cached_property
     def _covariance(self) -> np.ndarray:
         """Of the basis functions. The constant column carries their means."""
-        gram = self._gram
-        if gram is None:
+        if self._recentring is None and not self.block.anchored:
+            gram = self.block.moments.gram
+        else:
             gram = np.zeros((self.basis.size, self.basis.size))
             for part in chunks(len(self.values), self.basis.size):
-                design = self.basis.design(self.values[part])
+                design = self._design(self.values[part])
                 gram += design.T @ design
         return (gram - np.outer(gram[0], gram[0] / gram[0, 0])) / gram[0, 0]
 
@@ -39,7 +54,7 @@ class ExplicitTerms:
         """On a short table, D with D'D that covariance, which is then cheaper to go through."""
         if 2 * len(self.values) > self.basis.size:
             return None
-        design = self.basis.design(self.values)
+        design = self._design(self.values)
         return (design - design.mean(axis=0)) / np.sqrt(len(design))
 
     @cached_property
@@ -78,6 +93,25 @@ class ExplicitTerms:
             variances.append(_quadratic(self.weight[:, own], covariance))
         return np.column_stack(variances)
 
+    @property
+    def sure_term_variance(self) -> np.ndarray:
+        """As that, less what centring on these rows, and not on their population, may have put there.
+
+        An input's mean is off by about 1 / sqrt(rows) of its sd, and that part of each interaction
+        shows in the term without that input.
+        """
+        place, borrowed = (
+            {t: i for i, t in enumerate(self.terms)},
+            np.zeros_like(self.term_variance),
+        )
+        for term, variance in zip(self.terms, self.term_variance.T, strict=True):
+            for lower in filter(place.__contains__, combinations(term, len(term) - 1)):
+                borrowed[:, place[lower]] += variance
+        error = ndtri(evenly(len(borrowed), 0)).clip(0)[:, None] * np.sqrt(
+            borrowed.clip(0) / len(self.values)
+        )
+        return (np.sqrt(self.term_variance.clip(0)) - error).clip(0) ** 2
+
     def total_effect(self, inputs: Sequence[int]) -> np.ndarray:
         """Half the mean squared change in f when these inputs are shuffled together."""
         terms = [term for term in self.basis.terms if not set(inputs).isdisjoint(term.inputs)]
@@ -89,12 +123,12 @@ class ExplicitTerms:
         before, after = self.values[rows], self.values[rows]
         after[:, inputs] = before[rng.permutation(len(rows))][:, inputs]
         change = self.basis.columns_of(terms, after) - self.basis.columns_of(terms, before)
-        return _quadratic(self.weight[:, columns], change.T @ change / (2 * len(rows)))
+        return _quadratic(self._fitted_weight[:, columns], change.T @ change / (2 * len(rows)))
 
     def effect(self, inputs: tuple[int, ...], points: np.ndarray) -> np.ndarray:
         """One centred term at encoded points, as points x draws."""
         term = self.basis.terms[self.terms.index(inputs)]
-        return self.basis.columns_of([term], points) @ self.weight[:, term.columns].T
+        return self.basis.columns_of([term], points) @ self._fitted_weight[:, term.columns].T
 
 
 def _quadratic(vectors: np.ndarray, matrix: np.ndarray) -> np.ndarray:

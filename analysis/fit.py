@@ -9,15 +9,18 @@ import pandas as pd
 import xarray as xr
 
 from ..inference.results import flatten
+from ..inference.rounds import function_at
 from ..inference.settings import one_blas_thread
 from ..models.model import Model
 from ..models.problem import Problem
 from ..tables.errors import InputError, check_fraction, unknown
 from . import display, effects, prediction
 from .diagnostics import Diagnostics, diagnose
-from .loo import pointwise_log_likelihood
+from .loo import loo
 from .relevance import Grouping, Shares, groups_of, ranking, shares_of
 from .residuals import warning_signs
+from .sensitivity import sensitivity, sensitivity_notes
+from .stand_ins import stand_in_notes
 from .summaries import CI_PROB, summarise
 
 if TYPE_CHECKING:
@@ -47,7 +50,7 @@ class Fit:
         self.model, self.method, self.idata = model, method, idata
         self._problem, self._table = problem, problem.table
         self._draws = flatten(idata)
-        self._notes = notes + warning_signs(problem, self._draws)
+        self._choices = notes
         self._explicit = "term" in problem.block.coords
         posterior = idata["posterior"]
         self._chains = None if "approximation" in idata else posterior.sizes["chain"]
@@ -63,6 +66,16 @@ class Fit:
     def notes(self) -> list[str]:
         """What was dropped or chosen, and why."""
         return self._notes + ([] if self._diagnostics.ok else [self._diagnostics.verdict])
+
+    @cached_property
+    def _notes(self) -> list[str]:
+        with one_blas_thread():
+            return [
+                *self._choices,
+                *warning_signs(self._problem, self._draws),
+                *stand_in_notes(self._table, self._shares.by_input),
+                *sensitivity_notes(self.sensitivity()),
+            ]
 
     @cached_property
     def pymc_model(self) -> "pm.Model":
@@ -95,6 +108,14 @@ class Fit:
     def diagnostics(self) -> Diagnostics:
         """Whether the fit has converged: `.ok`, `.problems` and `.table`."""
         return self._diagnostics
+
+    def sensitivity(self) -> pd.DataFrame:
+        """How much each input's share depends on the hyperpriors, by power scaling.
+
+        `prior` is ArviZ's measure, and `shift` the slope of the mean share in the priors' power.
+        `set_by_prior` is True where they pass 0.05 and 0.005.
+        """
+        return self._marked(sensitivity(self.model, self._problem, flatten(self.idata)))
 
     @one_blas_thread()
     def relevance(
@@ -149,11 +170,14 @@ class Fit:
         return self._marked(ranking(labels, values, prob, self._chains, ci_prob))
 
     @one_blas_thread()
-    def effect(self, term: str | Sequence[str], *, ci_prob: float = CI_PROB) -> pd.DataFrame:
+    def effect(
+        self, term: str | Sequence[str], *, latent: bool = False, ci_prob: float = CI_PROB
+    ) -> pd.DataFrame:
         """A main effect such as "weight", or an interaction such as "weight:year", on a grid.
 
         Values are in the target's units, as departures from the average. An interaction is what
-        its inputs do together beyond their main effects.
+        its inputs do together beyond their main effects. Under a log or logit link they are the
+        change from a typical row, or with `latent` the term itself, on the link's scale.
         """
         check_fraction("ci_prob", ci_prob)
         inputs = effects.term_inputs(term, self._table.names)
@@ -161,13 +185,25 @@ class Fit:
         split, ordered = self._brief_shares.split, tuple(sorted(inputs))
         if self._explicit and ordered not in split.terms:
             raise unknown("term", term, self._problem.block.coords["term"])
-        return self._marked(
-            table.join(self._table.scale * summarise(split.effect(ordered, points), ci_prob))
-        )
+        scale, effect = self._table.scale, split.effect(ordered, points)
+        if latent or scale.link == "identity":
+            return self._marked(table.join(scale.unit * summarise(effect, ci_prob)))
+        change = scale.restored(self._typical + effect) - scale.restored(self._typical)
+        return self._marked(table.join(summarise(change, ci_prob)))
+
+    @cached_property
+    def _typical(self) -> np.ndarray:
+        """About the mean of f over the rows and the draws."""
+        rows = np.random.default_rng(0).permutation(self._table.rows)[:2000]
+        few = flatten(self.idata, max(len(self._draws["noise_sd"]) // 100, 1))
+        return function_at(self._problem, few, rows).mean()
 
     @one_blas_thread()
     def predict(self, new: pd.DataFrame, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
-        """The mean, sd and interval of a new observation at each row, noise included."""
+        """The mean, sd and interval of a new observation at each row, noise included.
+
+        For a binary target they are those of the event's probability. Censoring is not applied.
+        """
         check_fraction("ci_prob", ci_prob)
         table = prediction.predict(self._problem, self._draws, self._table.encode(new), ci_prob)
         return self._marked(table.set_axis(new.index))
@@ -176,7 +212,7 @@ class Fit:
     def log_density(self, new: pd.DataFrame) -> pd.Series:
         """The log predictive density of each row's target. NaN where the target is missing."""
         values, target = self._table.encode(new), self._table.target_of(new)
-        density = prediction.log_density(self._problem, self._draws, values, target)
+        density = prediction.log_density(self._problem, self._draws, values, *target)
         label = self._diagnostics.label
         return pd.Series(
             density, index=new.index, name="log_density" + (f" ({label})" if label else "")
@@ -184,22 +220,11 @@ class Fit:
 
     @one_blas_thread()
     def loo(self) -> "az.ELPDData":
-        """Leave-one-out cross-validation by ArviZ, from about 1,000 of the draws."""
-        import arviz as az
+        """Leave-one-out cross-validation by ArviZ, from about 1,000 of the draws.
 
-        every = self._every
-        posterior = (
-            self.idata["posterior"].to_dataset()[["noise_sd"]].isel(draw=slice(None, None, every))
-        )
-        pointwise = pointwise_log_likelihood(self._problem, flatten(self.idata, every))
-        by_chain = pointwise.reshape(*posterior["noise_sd"].shape, -1)
-        likelihood = xr.Dataset(
-            {"y": (("chain", "draw", "row"), by_chain)}, coords=posterior.coords
-        )
-        return az.loo(
-            xr.DataTree.from_dict({"posterior": posterior, "log_likelihood": likelihood}),
-            pointwise=True,
-        )
+        A row's whole group is left out with it.
+        """
+        return loo(self._problem, flatten(self.idata, self._every), self._chains or 1)
 
     @property
     def _every(self) -> int:

@@ -2,18 +2,19 @@
 
 import warnings
 from collections.abc import Hashable, Iterable
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ..inference.methods import METHODS, choose
+from ..inference.methods import METHODS, choose, infer
+from ..inference.pilot.options import settle_options
 from ..inference.selection.settle import settle
 from ..inference.settings import Settings, one_blas_thread
 from ..models.model import Model
 from ..models.sparse_anova import SparseAnova
-from ..tables.errors import InputError
-from ..tables.table import prepare
+from ..tables.errors import InputError, unknown
+from ..tables.table import Grouping, prepare
+from ..tables.target import Censor
 from .diagnostics import ConvergenceWarning
 from .fit import Fit
 
@@ -23,6 +24,8 @@ def fit(
     target: Hashable,
     *,
     inputs: Iterable[Hashable] | None = None,
+    groups: Grouping = None,
+    censor: Censor = None,
     model: Model | None = None,
     method: str | None = None,
     draws: int | None = None,
@@ -40,6 +43,12 @@ def fit(
         The table, and the name of the column to explain.
     inputs
         The columns to explain it with. Unset, all the others.
+    groups
+        A column that names each row's batch. Unset, rows with identical inputs are grouped; False
+        takes every row as independent.
+    censor
+        The limits at which the target was cut off, such as (None, 50); or a column that is True or
+        "right" where the target is only a lower bound, and "left" where it is an upper one.
     model, method
         Unset, `SparseAnova()` and the model's own default method.
     draws
@@ -54,16 +63,17 @@ def fit(
     model = SparseAnova() if model is None else model
     if not isinstance(model, Model):
         raise InputError(f"model must be a model such as pmr.SparseAnova(), not {model!r}.")
-    table = prepare(data, target, inputs)
-    model, notes = model.sized_for(table)
-    model = replace(model, likelihood=model.likelihood or model.default_likelihood)
+    if method is not None and method not in METHODS:
+        raise unknown("method", method, METHODS)
+    table = prepare(data, target, inputs, groups, censor)
 
     with one_blas_thread():
-        model, selected = settle(model, table, settings)
+        model, notes = settle_options(model, table)
+        model, selected = settle(model, table)
         problem = model.problem(table)
-        method, switched = choose(method, model, problem)
-        notes += selected + switched
-        for idata in METHODS[method].run(problem, settings):
+        method = choose(method, model, problem)
+        notes += selected
+        for idata in infer(method, problem, settings):
             idata.attrs.update(method=method, random_seed=settings.seed)
             result = Fit(
                 model,

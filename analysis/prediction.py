@@ -5,47 +5,75 @@ import pandas as pd
 from scipy.special import logsumexp, ndtri
 
 from ..models.block import Draws, chunks
+from ..models.likelihoods import Additive, Poisson
+from ..models.noise import evenly
 from ..models.problem import Problem
+from .extrapolation import variance_beyond_the_data
 from .summaries import interval
-
-
-def _evenly(count: int, seed: int) -> np.ndarray:
-    """Probabilities in place of random numbers. Every row gets the same ones, so that no
-    prediction depends on the rest of its batch."""
-    return (np.random.default_rng(seed).permutation(count) + 0.5) / count
 
 
 def _function(problem: Problem, draws: Draws, values: np.ndarray) -> np.ndarray:
     f = problem.block.evaluate(draws, values)
-    unresolved = problem.block.unresolved_variance(draws, values)
+    unresolved = np.maximum(
+        problem.block.unresolved_variance(draws, values),
+        variance_beyond_the_data(problem.block, draws, values),
+    )
     if unresolved.any():
-        f += np.outer(np.sqrt(unresolved), ndtri(_evenly(f.shape[1], 1)))
+        f += np.outer(np.sqrt(unresolved), ndtri(evenly(f.shape[1], 1)))
     return f
 
 
 def predict(problem: Problem, draws: Draws, values: np.ndarray, ci_prob: float) -> pd.DataFrame:
-    count = len(draws["noise_sd"])
-    noise = problem.likelihood.quantile(_evenly(count, 0), draws)
-    noise_variance = problem.likelihood.noise_variance(draws).mean()
     summary = np.empty((len(values), 4))
-    for part in chunks(len(values), count):
-        f = _function(problem, draws, values[part])
-        summary[part, 0] = f.mean(axis=1)
-        summary[part, 1] = np.sqrt(f.var(axis=1) + noise_variance)
-        summary[part, 2:] = interval(f + noise, ci_prob)
-    summary = summary * problem.table.scale + problem.table.location * np.array([1, 0, 1, 1])
+    for part in chunks(len(values), 2 * len(draws["noise_sd"])):
+        mean, sd, outcomes = predictive(problem, draws, values[part])
+        summary[part] = np.column_stack([mean, sd, interval(outcomes, ci_prob)])
+    if problem.table.link == "count":
+        summary[:, 2:] = np.round(summary[:, 2:])
     return pd.DataFrame(summary, columns=["mean", "sd", "lower", "upper"])
 
 
+def predictive(
+    problem: Problem, draws: Draws, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's mean and sd, and rows x draws of a new observation. An event has its probability."""
+    noise, law, scale = problem.noise, problem.noise.law, problem.table.scale
+    f, spread = _function(problem, draws, values), noise.spread_at(values, draws)
+    offset = noise.new_offset(spread, draws)
+    if isinstance(law, Additive):
+        error = law.variate(evenly(f.shape[1], 0), draws, spread) + offset
+        outcomes, variance = scale.restored(f + error), noise.variance_at(spread**2, draws)
+        if scale.link == "identity":
+            sd = scale.unit * np.sqrt(f.var(axis=1) + variance.mean(axis=1))
+            return scale.restored(f.mean(axis=1)), sd, outcomes
+        limit = law.clip * np.sqrt(variance)  # heavy tails on a log scale have no mean
+        typical = scale.restored(f + error.clip(-limit, limit))
+        return typical.mean(axis=1), typical.std(axis=1), outcomes
+    rate = scale.restored(f + offset)
+    if not isinstance(law, Poisson):
+        return rate.mean(axis=1), rate.std(axis=1), rate
+    # Each row has the same random numbers, so that no prediction depends on the rest of its batch.
+    counts = np.array(
+        [law.draw_counts(own, draws, np.random.default_rng(0)) for own in rate], float
+    )
+    variance = rate.var(axis=1) + law.variance_and_curvature(rate, draws)[0].mean(axis=1)
+    return rate.mean(axis=1), np.sqrt(variance), counts
+
+
 def log_density(
-    problem: Problem, draws: Draws, values: np.ndarray, target: np.ndarray
+    problem: Problem, draws: Draws, values: np.ndarray, target: np.ndarray, sides: np.ndarray | None
 ) -> np.ndarray:
     """log p(target | the fitted table), for each row, in the target's own units."""
-    count = len(draws["noise_sd"])
+    noise, scale, count = problem.noise, problem.table.scale, len(draws["noise_sd"])
+    impossible = {"log": target <= 0, "count": (target < 0) | (target % 1 > 0)}.get(
+        scale.link, False
+    )
+    target = np.where(impossible, 1.0, target)
     density = np.empty(len(values))
-    for part in chunks(len(values), count):
-        residual = problem.table.standardise(target[part])[:, None] - _function(
-            problem, draws, values[part]
-        )
-        density[part] = logsumexp(problem.likelihood.log_density(residual, draws), axis=1)
-    return density - np.log(count * problem.table.scale)
+    for part in chunks(len(values), 2 * count):
+        f, spread = _function(problem, draws, values[part]), noise.spread_at(values[part], draws)
+        own_sides = None if sides is None else sides[part]
+        with np.errstate(invalid="ignore"):  # a missing target
+            each = noise.log_density(scale.observed(target[part]), own_sides, f, spread, draws)
+        density[part] = logsumexp(each, axis=1) - np.log(count)
+    return np.where(impossible, -np.inf, density + scale.log_jacobian(target, sides))

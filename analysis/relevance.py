@@ -39,7 +39,11 @@ class Shares:
         return self.split.term_covariance / self.total[:, None]
 
     def term_prob(self, threshold: float) -> np.ndarray:
-        return (self.split.term_variance > threshold * self.total[:, None]).mean(axis=0)
+        split = self.split
+        variance = (
+            split.sure_term_variance if isinstance(split, ExplicitTerms) else split.term_variance
+        )
+        return (variance > threshold * self.total[:, None]).mean(axis=0)
 
     def group_prob(self, inputs: list[int], threshold: float) -> float:
         return float((self.split.total_effect(inputs) > threshold * self.total).mean())
@@ -47,12 +51,11 @@ class Shares:
 
 def shares_of(problem: Problem, draws: Draws, values: np.ndarray | None) -> Shares:
     """Over the rows of `values`, or the fitted ones."""
-    block, noise_variance = problem.block, problem.likelihood.noise_variance(draws)
+    block, noise_variance = problem.block, problem.noise.variance(draws, values)
+    if isinstance(block, TermBlock):
+        return Shares(ExplicitTerms(block, draws, values), noise_variance)
     rows = problem.table.values if values is None else values
-    if not isinstance(block, TermBlock):
-        return Shares(Shuffling(block, draws, rows), noise_variance)
-    gram = block.moments.gram if values is None and not block.anchored else None
-    return Shares(ExplicitTerms(block, draws, rows, gram), noise_variance)
+    return Shares(Shuffling(block, draws, rows), noise_variance)
 
 
 def groups_of(by: Grouping, names: list[str]) -> dict[str, list[int]]:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from ..models.block import Draws, select
+from ..models.likelihoods import Additive, Normal
 from ..models.problem import Problem
 
 _MOST_ROWS, _DRAWS = 2000, 50
@@ -12,7 +13,9 @@ _CLEAR = 5.0  # standard errors of a rank correlation
 
 
 def warning_signs(problem: Problem, draws: Draws) -> list[str]:
-    table = problem.table
+    table, noise = problem.table, problem.noise
+    if not isinstance(noise.law, Additive) or table.sides is not None:
+        return []
     rows = slice(None, None, 1 + table.rows // _MOST_ROWS)
     few = select(draws, slice(None, None, 1 + len(draws["noise_sd"]) // _DRAWS))
     fitted = problem.block.evaluate(few, table.values[rows]).mean(axis=1)
@@ -21,10 +24,14 @@ def warning_signs(problem: Problem, draws: Draws) -> list[str]:
         return []
 
     signs = []
-    if problem.is_normal and size.max() > _FAR * np.median(size) / 0.6745:
+    if (
+        isinstance(noise.law, Normal)
+        and not noise.spread
+        and size.max() > _FAR * np.median(size) / 0.6745
+    ):
         signs.append(
             f"Some rows lie far outside the noise, row {table.index[rows][size.argmax()]} the most. They "
-            "can distort the ranking: check them, or give the model likelihood='huber'."
+            "can distort the ranking: check them, or leave the likelihood unset."
         )
     drivers = {
         "the prediction": fitted,
@@ -32,10 +39,10 @@ def warning_signs(problem: Problem, draws: Draws) -> list[str]:
     }
     strengths = {name: _rank_correlation(size, values) for name, values in drivers.items()}
     driver = max(strengths, key=lambda name: strengths[name])
-    if strengths[driver] * np.sqrt(len(size)) > _CLEAR:
+    if not noise.spread and strengths[driver] * np.sqrt(len(size)) > _CLEAR:
         signs.append(
             f"The noise's spread changes with {driver}, and the model takes it as constant. Doubt small "
-            "terms, and intervals where the noise is largest. For a positive target, try its logarithm."
+            "terms, and intervals where the noise is largest. SparseAnova() follows it."
         )
     return signs
 

@@ -112,7 +112,7 @@ class Shuffling:
             )
 
         shared = with_design(self.draws, 1)
-        whole = self.variance + (self.draws["noise_sd"] / self.block.table.scale) ** 2
+        whole = self.variance + (self.draws["noise_sd"] / self.block.table.scale.unit) ** 2
         shares = shared / whole[:, None]
         allowed = np.maximum(shares.std(axis=0) / 4, 0.002)
         checked = self._spread(_CHECKED_DRAWS)

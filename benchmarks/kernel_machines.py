@@ -109,7 +109,7 @@ def select(model, train, length_scale):
         design = kernel(
             np.ascontiguousarray(kernel.rows[:, kept]), kernel.features(table.encode(new))
         )
-        return table.location + table.scale * subset.mean @ ((design - mean[kept]) / sd[kept])
+        return table.scale.restored(subset.mean @ ((design - mean[kept]) / sd[kept]))
 
     return subset, predict
 

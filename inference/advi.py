@@ -35,6 +35,9 @@ class Advi:
     def supports(self, problem: Problem) -> bool:
         return True
 
+    def takes_noise(self, problem: Problem) -> bool:
+        return problem.can_collapse
+
     def run(self, problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
         density = collapsed_density(problem, starting_point(problem, settings))
         rng = settings.generators()[0]

@@ -8,6 +8,7 @@ import numpy as np
 from ..models.algebra.evidence import Moments, Reduced, factorise, log_evidence, log_gain
 from ..models.algebra.lapack import compiled, solve_transposed
 from ..models.likelihoods.likelihood import NOISE_FLOOR
+from .slices import between, shrink, window
 
 # The slice for a log variance runs up to here, on the scale of a standardised target.
 _LARGEST_LOG_VARIANCE = 10.0
@@ -27,34 +28,6 @@ class Hyperpriors(NamedTuple):
     decay_rate: float
     noise_shape: float
     noise_rate: float
-
-
-class Slice(NamedTuple):
-    """Neal's shrinking interval around zero, the current point."""
-
-    lower: float
-    upper: float
-    step: float
-
-
-@compiled
-def _between(lower: float, upper: float, rng: np.random.Generator) -> Slice:
-    return Slice(lower, upper, lower + (upper - lower) * rng.random())
-
-
-@compiled
-def _window(width: float, rng: np.random.Generator) -> Slice:
-    lower = -width * rng.random()
-    return _between(lower, lower + width, rng)
-
-
-@compiled
-def _shrink(tried: Slice, rng: np.random.Generator) -> Slice:
-    if tried.upper - tried.lower < 1e-12:
-        raise FloatingPointError("The Gibbs sampler reached a state with no posterior density.")
-    if tried.step < 0:
-        return _between(tried.step, tried.upper, rng)
-    return _between(tried.lower, tried.step, rng)
 
 
 @compiled
@@ -107,7 +80,7 @@ def draw_term(
         density += _term_gain(cavity, log_frequency, log_variance - log_noise, decay, work)
 
     level = density - rng.standard_exponential()
-    tried = _between(floor - _SHELF - log_variance, _LARGEST_LOG_VARIANCE - log_variance, rng)
+    tried = between(floor - _SHELF - log_variance, _LARGEST_LOG_VARIANCE - log_variance, rng)
     while True:
         proposal = log_variance + tried.step
         density = shape * proposal - rate * np.exp(proposal)
@@ -117,7 +90,7 @@ def draw_term(
             density += _term_gain(cavity, log_frequency, proposal - log_noise, decay, work)
         if density >= level:
             break
-        tried = _shrink(tried, rng)
+        tried = shrink(tried, rng)
     log_variance = proposal
     if log_variance <= floor:
         variance[:] = 0.0
@@ -127,7 +100,7 @@ def draw_term(
     pivot = log_frequency[int(rng.random() * size)] * rng.random()
     level = density + (priors.decay_shape - 1) * np.log(decay) - priors.decay_rate * decay
     level -= rng.standard_exponential()
-    tried = _window(_DECAY_WINDOW, rng)
+    tried = window(_DECAY_WINDOW, rng)
     while True:
         proposal, tilted = log_variance + pivot * tried.step, decay + tried.step
         if tilted > 0 and floor < proposal < _LARGEST_LOG_VARIANCE:
@@ -136,7 +109,7 @@ def draw_term(
             density += _term_gain(cavity, log_frequency, proposal - log_noise, tilted, work)
             if density >= level:
                 break
-        tried = _shrink(tried, rng)
+        tried = shrink(tried, rng)
 
     _, scale, draw, factor = work
     for i in range(size):
@@ -163,9 +136,9 @@ def draw_noise(
     position = np.log(max(noise_variance - NOISE_FLOOR, 1e-15 * NOISE_FLOOR))
     for _ in range(3):
         level = _noise_density(position, misfit, rows, priors) - rng.standard_exponential()
-        tried = _window(6.0, rng)
+        tried = window(6.0, rng)
         while _noise_density(position + tried.step, misfit, rows, priors) < level:
-            tried = _shrink(tried, rng)
+            tried = shrink(tried, rng)
         position += tried.step
     return np.exp(position) + NOISE_FLOOR
 
@@ -226,11 +199,11 @@ def draw_shape_and_rate(
         for _ in range(3):
             level = _shape_density(position, count, asleep, log_sum, total, priors)
             level -= rng.standard_exponential()
-            tried = _window(6.0, rng)
+            tried = window(6.0, rng)
             while (
                 _shape_density(position + tried.step, count, asleep, log_sum, total, priors) < level
             ):
-                tried = _shrink(tried, rng)
+                tried = shrink(tried, rng)
             position += tried.step
         shape[own] = np.exp(position)
         rate[own] = rng.gamma(priors.rate_shape + shape[own], 1 / (priors.rate_rate + total))

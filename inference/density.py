@@ -24,7 +24,7 @@ class Density:
 
 
 def has_gamma_density(problem: Problem) -> bool:
-    return problem.is_normal and hasattr(problem.block, "gamma_evidence")
+    return problem.is_plain and hasattr(problem.block, "gamma_evidence")
 
 
 def collapsed_density(problem: Problem, start: Draws | None = None) -> Density:
@@ -70,7 +70,7 @@ def model_density(model: Any, start: Draws | None = None) -> Density:
 def _gamma_density(problem: Problem, start: Draws | None) -> Density:
     """In the logarithms of Gamma variables, the noise's last. It needs no compiling."""
     block: Any = problem.block
-    evidence, noise = block.gamma_evidence, problem.likelihood
+    evidence, noise = block.gamma_evidence, problem.normal
     priors = {**evidence.priors, noise.name: noise.prior}
     shapes = [tuple(len(block.coords[dim]) for dim in block.dims.get(name, ())) for name in priors]
     sizes = [int(np.prod(shape)) for shape in shapes]

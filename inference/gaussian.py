@@ -48,10 +48,9 @@ def climb(
     def objective(x: np.ndarray) -> tuple[float, np.ndarray]:
         with np.errstate(all="ignore"):
             value, gradient = density(x)
+            is_finite = np.isfinite(value + gradient.sum())
         # The line search backs away from a large value, but stops at an infinite one.
-        return (
-            (-value, -gradient) if np.isfinite(value + gradient.sum()) else (1e12, np.zeros(len(x)))
-        )
+        return (-value, -gradient) if is_finite else (1e12, np.zeros(len(x)))
 
     path: list[float] = []
     result = minimize(

@@ -10,6 +10,7 @@ from pymc.util import get_random_generator
 
 from ..tables.errors import InputError
 from . import gibbs
+from .chain import Chain
 
 
 class CollapsedGibbs(BlockedStep):
@@ -35,6 +36,11 @@ class CollapsedGibbs(BlockedStep):
             raise InputError(
                 "CollapsedGibbs needs a model from SparseAnova.build, with nothing added."
             )
+        if not self.problem.is_plain:
+            raise InputError(
+                "CollapsedGibbs needs independent normal or lognormal noise of one spread. For other "
+                "noise use pmr.fit, or pm.sample without step=."
+            )
         if not blocked or (vars is not None and len(vars) != len(model.free_RVs)):
             raise InputError("CollapsedGibbs updates all the variables at once. Give it no others.")
         self.vars = model.value_vars
@@ -55,7 +61,7 @@ class CollapsedGibbs(BlockedStep):
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
         self.rng = get_random_generator(rng, copy=False)
-        self.chain = gibbs.Chain(self.problem, self.rng)
+        self.chain = Chain(self.problem, self.rng)
 
     def step(self, point: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list[Any]]:
         natural = self._to_natural(*(point[name] for name in self.var_names))

@@ -13,7 +13,7 @@ from ..models.block import Draws
 from ..models.priors import Gamma
 from ..models.problem import Problem
 from ..models.weight_space import LinearWeights, WeightSpace
-from . import gibbs
+from .chain import Chain
 from .gaussian import climb
 from .settings import Settings
 from .weight_search import WeightSearch
@@ -27,9 +27,9 @@ def has_weight_space(problem: Problem) -> bool:
 
 
 def weight_space(problem: Problem, settings: Settings) -> WeightSpace:
-    if not gibbs.supports(problem):
+    if not hasattr(problem.block, "term_prior"):
         return problem.block.weight_space()  # type: ignore[attr-defined]
-    chain = gibbs.Chain(problem, np.random.default_rng(settings.seed))
+    chain = Chain(problem, np.random.default_rng(settings.seed))
     records = []
     for _ in range(_PILOT_SWEEPS):
         chain.step(tuning=True)
@@ -73,7 +73,7 @@ class KeptTerms(LinearWeights):
         # A term's decay and size, from the draws in which it was largest and so surely on.
         large = np.argsort(pilot["log_term_variance"], axis=0)[len(pilot["decay"]) // 2 :]
         self.held["decay"] = np.take_along_axis(pilot["decay"], large, axis=0).mean(axis=0)
-        noise_variance = np.median(problem.likelihood.noise_variance(pilot))
+        noise_variance = np.median(problem.normal.noise_variance(pilot))
         sizes = np.quantile(pilot["log_term_variance"][:, kept], 0.9, axis=0)
         self.start = np.append(sizes, np.log(noise_variance))
 

@@ -14,7 +14,6 @@ from ..models.problem import Problem
 from .density import Density, collapsed_density
 from .gaussian import climb, laplace, pareto_k
 from .kept_terms import has_weight_space, weight_space
-from .pseudo_targets import by_scoring
 from .results import Approximation
 from .settings import Settings
 from .weight_search import WeightSearch, from_several_starts
@@ -29,15 +28,15 @@ def supports(problem: Problem) -> bool:
     return has_weight_space(problem) or hasattr(problem.block, "gamma_evidence")
 
 
+def takes_noise(problem: Problem) -> bool:
+    return problem.is_plain
+
+
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
-    yield (
-        fit_normal(problem, settings)
-        if problem.is_normal
-        else by_scoring(problem, settings, fit_normal)
-    )
+    yield fit_plain(problem, settings)
 
 
-def fit_normal(problem: Problem, settings: Settings) -> xr.DataTree:
+def fit_plain(problem: Problem, settings: Settings) -> xr.DataTree:
     if has_weight_space(problem):
         return from_several_starts(
             problem, weight_space(problem, settings), settings, _re_estimate, _draw

@@ -4,20 +4,28 @@ Adding a method is one new file, and a line here.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Protocol
 
+import numpy as np
 import xarray as xr
 
 from ..models.model import Model
 from ..models.problem import Problem
-from ..tables.errors import InputError, listing, unknown
+from ..tables.errors import InputError, listing
 from . import gibbs, laplace, nuts, variational
 from .advi import Advi
+from .indirect import with_real_noise
+from .rounds import from_anova, settle_surrogate
 from .settings import Settings
 
 
 class Method(Protocol):
-    def supports(self, problem: Problem) -> bool: ...
+    def supports(self, problem: Problem) -> bool:
+        """Whether the problem's function has the structure that the method needs."""
+
+    def takes_noise(self, problem: Problem) -> bool:
+        """Whether it can work with the problem's own noise. If not, it is given a surrogate."""
 
     def run(self, problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
         """Yield the draws, and more careful ones when asked again, while there are any to give."""
@@ -33,22 +41,24 @@ METHODS: dict[str, Method] = {
 }
 
 
-def choose(name: str | None, model: Model, problem: Problem) -> tuple[str, list[str]]:
-    """The method to run, and a note if it is not the model's usual one."""
+def choose(name: str | None, model: Model, problem: Problem) -> str:
+    name = model.default_method if name is None else name
     available = [known for known, method in METHODS.items() if method.supports(problem)]
-    noise = (
-        "" if problem.is_normal else f" with {model.likelihood or model.default_likelihood} noise"
-    )
-    if name is None:
-        if model.default_method in available:
-            return model.default_method, []
-        return "laplace", [
-            f"{model.default_method} cannot sample{noise}, so the method is laplace."
-        ]
-    if name not in METHODS:
-        raise unknown("method", name, available)
     if name not in available:
         raise InputError(
-            f"{type(model).__name__}{noise} has no method {name!r}. It has {listing(available)}."
+            f"{type(model).__name__} has no method {name!r}. It has {listing(available)}."
         )
-    return name, []
+    return name
+
+
+def infer(name: str, problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
+    """Yield the method's draws, and more careful ones when asked again."""
+    method = METHODS[name]
+    if not method.takes_noise(problem):
+        matched = settle_surrogate(problem, settings)
+        results = method.run(matched.surrogate.pose(problem), settings)
+        return with_real_noise(results, problem, matched, settings)
+    if not problem.is_plain and method is not gibbs:
+        matched = from_anova(problem, np.random.default_rng(settings.seed))
+        problem = replace(problem, guide=matched.surrogate.pose(problem))
+    return method.run(problem, settings)

@@ -26,6 +26,10 @@ def supports(problem: Problem) -> bool:
     return True
 
 
+def takes_noise(problem: Problem) -> bool:
+    return problem.can_collapse
+
+
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
     """Yield the draws. If more are asked for, run again with longer chains of shorter steps."""
     compiled, read = (

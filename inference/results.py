@@ -15,19 +15,22 @@ def to_datatree(
 ) -> xr.DataTree:
     """From each chain's draws of the joint model's free variables."""
     completed = [{**draws, **problem.derived(draws)} for draws in chains]
+    dims = problem.block.dims | problem.noise.dims
     variables = {
         name: (
-            ("chain", "draw", *problem.block.dims.get(name, ())),
+            ("chain", "draw", *dims.get(name, ())),
             np.stack([draws[name] for draws in completed]),
         )
         for name in completed[0]
     }
     positions = {"chain": range(len(chains)), "draw": range(len(completed[0]["noise_sd"]))}
+    table = problem.table
+    observed = {"y": ("row", table.target)}
+    if table.link == "log":
+        observed["log_y"] = ("row", np.log(table.target))
     groups = {
-        "posterior": xr.Dataset(variables, coords={**positions, **problem.block.coords}),
-        "observed_data": xr.Dataset(
-            {"y": ("row", problem.table.target)}, coords={"row": range(problem.table.rows)}
-        ),
+        "posterior": xr.Dataset(variables, coords={**positions, **problem.coords}),
+        "observed_data": xr.Dataset(observed, coords={"row": range(table.rows)}),
     }
     if sample_stats:
         stats = {name: (("chain", "draw"), values) for name, values in sample_stats.items()}
@@ -49,7 +52,7 @@ class Approximation:
 
     def to_datatree(self, problem: Problem, draws: Draws) -> xr.DataTree:
         """The draws are independent, and are kept as one chain. Densities go into the user's units."""
-        shift = problem.table.rows * np.log(problem.table.scale)
+        shift = -problem.table.log_jacobian.sum()
         idata = to_datatree(problem, [draws])
         idata["approximation"] = xr.Dataset(
             {

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..models.problem import Problem
-from .laplace import fit_normal
+from .laplace import fit_plain
 from .results import flatten
 from .settings import Settings
 
@@ -13,15 +13,15 @@ _DRAWS = 200
 
 
 def starting_point(problem: Problem, settings: Settings) -> dict[str, np.ndarray]:
-    """The variables at the evidence framework's best optimum, as if the noise were normal.
+    """The variables at the evidence framework's best optimum, under the guide's plain noise.
 
     From long length scales or small weights, a model sees only straight lines and stays there. The
     sparse prior over terms has no such trap.
     """
     if hasattr(problem.block, "term_prior"):
         return {}
-    normal = problem if problem.is_normal else problem.as_normal(problem.table.standard_target)
-    draws = flatten(fit_normal(normal, replace(settings, draws=_DRAWS, progressbar=False)))
+    quick = replace(settings, draws=_DRAWS, progressbar=False)
+    draws = flatten(fit_plain(problem.guide or problem, quick))
     # Where several optima are pooled, the best one's draws come first.
     return {
         name: np.median(values[: _DRAWS // 4], axis=0)

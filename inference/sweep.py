@@ -172,6 +172,7 @@ def sweep(
     priors: Hyperpriors,
     visit: np.ndarray,
     state: State,
+    free_noise: bool,
     rng: np.random.Generator,
 ) -> None:
     """Update every variable once. A sleeping term is looked at with probability `visit`."""
@@ -235,12 +236,13 @@ def sweep(
     misfit = moments.sum_squares
     for column in range(size):
         state.weight[column] = weight[column] * noise_sd
-        if weight[column] != 0:
+        if weight[column] != 0 and free_noise:
             fitted = _dot(moments.gram[column], weight, spans)
             misfit += noise_variance * weight[column] * (fitted - 2 * projection[column])
-    state.noise_variance[0] = draw_noise(
-        noise_variance, max(misfit, 0.0), moments.rows, priors, rng
-    )
+    if free_noise:
+        state.noise_variance[0] = draw_noise(
+            noise_variance, max(misfit, 0.0), moments.rows, priors, rng
+        )
     draw_shape_and_rate(
         state.log_term_variance, terms.family, floor, priors, state.term_shape, state.term_rate, rng
     )

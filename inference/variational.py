@@ -23,7 +23,11 @@ _SETTLED = 1e-3
 
 
 def supports(problem: Problem) -> bool:
-    return problem.is_normal and has_weight_space(problem)
+    return has_weight_space(problem)
+
+
+def takes_noise(problem: Problem) -> bool:
+    return problem.is_plain
 
 
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:

@@ -33,7 +33,7 @@ class WeightSearch:
     damping: float = 1.0
 
     def __post_init__(self) -> None:
-        noise = self.problem.likelihood
+        noise = self.problem.normal
         self.priors = VariancePriors.of([*self.space.priors, (noise.prior, noise.on)])
         self.moments = self._linearised()
         self.path: list[float] = []
@@ -98,7 +98,7 @@ class WeightSearch:
     def as_draws(
         self, log_variances: np.ndarray, weights: np.ndarray, rng: np.random.Generator
     ) -> Draws:
-        noise = self.problem.likelihood
+        noise = self.problem.normal
         excess = np.maximum(np.exp(log_variances[:, -1]) - NOISE_FLOOR, 1e-3 * NOISE_FLOOR)
         draws = self.space.as_draws(log_variances[:, :-1], weights, self.weights, rng)
         return {**draws, noise.name: noise.converted(excess)}

@@ -8,6 +8,7 @@ at a set of centres. With every row a centre that is exact, and with fewer it is
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -52,6 +53,7 @@ class ArdGaussianProcess(Model):
     noise_variance: Gamma = Gamma(0.5, 0.5)
 
     default_method: ClassVar[str] = "nuts"
+    takes_any_outcome: ClassVar[bool] = True
 
     def describe(self) -> list[str]:
         return [
@@ -93,18 +95,22 @@ class ProcessBlock(Block):
             "length_scale": ("scale" if one_scale else "input",),
             **dict.fromkeys(["standard_weight", "weight"], ("function",)),
         }
-        priors = {name: getattr(model, name) for name in ("length_scale", *_VARIANCES)}
-        data = [self.rows, self.owner, table.standard_target]
+        self._priors = {name: getattr(model, name) for name in ("length_scale", *_VARIANCES)}
+        self._is_exact = model.centres == table.rows
+
+    @cached_property
+    def gamma_evidence(self) -> GammaEvidence:
+        data = [self.rows, self.owner, self.table.standard_target, self.pattern]
         function: Any = algebra.exact_evidence
-        if model.centres != table.rows:
+        if not self._is_exact:
             function, data = algebra.nystrom_evidence, [*data, self.centres]
         # The evidence often has one peak with short length scales and another with long ones.
-        width = len(table.inputs)
+        width = len(self.table.inputs)
         starts = [
             np.log([*[scale * np.sqrt(width)] * (self.owner.max() + 1), 1, 0.1, 1])
             for scale in (1, 0.3, 3)
         ]
-        self.gamma_evidence = GammaEvidence(priors, function, data, starts)
+        return GammaEvidence(self._priors, function, data, starts)
 
     def declare_basis(self) -> tuple[Any, Any]:
         import pymc as pm

@@ -50,6 +50,7 @@ class ArdNetwork(Model):
     noise_precision: Gamma = Gamma(0.5, 0.0005)
 
     default_method: ClassVar[str] = "nuts"
+    takes_any_outcome: ClassVar[bool] = True
 
     def describe(self) -> list[str]:
         return [
@@ -132,9 +133,8 @@ class NetworkBlock(Block):
 
         hidden_weight, output_precision = self._declare_layers()
         parameters = [hidden_weight, -pm.math.log(output_precision), log_noise_variance]
-        return analytic(
-            algebra.network_evidence, parameters, [self.rows, self.table.standard_target]
-        )
+        data = [self.rows, self.table.standard_target, self.pattern]
+        return analytic(algebra.network_evidence, parameters, data)
 
     def inputs_at(self, values: np.ndarray) -> np.ndarray:
         return np.vstack([np.ones(len(values)), self.features(values)])

@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from functools import cached_property, reduce
 from operator import add
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ..tables.errors import InputError
 from ..tables.table import Table
 from .algebra.evidence import Moments, draw_standard_weights, linear_evidence, moments_of
+from .algebra.row_noise import PLAIN, whitened
 
 # Posterior draws by variable name, with chains and draws flattened into the first axis.
 type Draws = Mapping[str, np.ndarray]
@@ -28,6 +30,17 @@ def select(draws: Draws, which: int | slice | np.ndarray) -> Draws:
     return {name: values[which] for name, values in draws.items()}
 
 
+def whole_groups(pattern: np.ndarray, rows: int, width: int) -> Iterator[np.ndarray]:
+    """The rows in parts of bounded memory, each of which can be whitened on its own."""
+    if not pattern.size:
+        yield from (np.arange(*part.indices(rows)) for part in chunks(rows, width))
+        return
+    order = np.argsort(pattern[1], kind="stable")
+    group = pattern[1, order]
+    starts = np.searchsorted(group, [group[part.start] for part in chunks(rows, width)])
+    yield from np.split(order, np.unique(starts)[1:])
+
+
 def accumulate(parts: Iterable[Moments]) -> Moments:
     """The moments of all the rows, from those of each chunk."""
     return reduce(lambda total, part: Moments(*map(add, total, part)), parts)
@@ -43,6 +56,28 @@ class Block(ABC):
     table: Table
     coords: dict[str, list[Any]]
     dims: dict[str, tuple[str, ...]]  # of the variables that `prior` declares
+
+    def on(self, table: Table) -> Self:
+        """The same function of the same rows, with another working target or row noise."""
+        twin = copy(self)
+        twin.table = table
+        for cached in ("moments", "gamma_evidence"):
+            vars(twin).pop(cached, None)
+        return twin
+
+    @property
+    def pattern(self) -> np.ndarray:
+        return PLAIN if self.table.row_noise is None else self.table.row_noise
+
+    @property
+    def white_target(self) -> np.ndarray:
+        return whitened(self.table.standard_target[None], self.pattern)[0]
+
+    def moments_in(self, rows: np.ndarray, functions: np.ndarray, target: np.ndarray) -> Moments:
+        """Of functions x rows and a target, at rows that are whole groups."""
+        pattern = np.ascontiguousarray(self.pattern[:, rows]) if self.pattern.size else PLAIN
+        functions = whitened(np.ascontiguousarray(functions), pattern)
+        return moments_of(functions, whitened(target[None], pattern)[0])
 
     @abstractmethod
     def declare_basis(self) -> tuple[Any, Any]:
@@ -89,7 +124,7 @@ class Block(ABC):
 
     def _moments_given(self, draw: Draws) -> tuple[Moments, np.ndarray]:
         functions, variance = self.given(draw)
-        return moments_of(functions, self.table.standard_target), variance
+        return moments_of(whitened(functions, self.pattern), self.white_target), variance
 
     def derived(self, draws: Draws) -> dict[str, np.ndarray]:
         """What `evaluate` or the reader needs that follows from the free variables."""
@@ -150,19 +185,20 @@ class LinearBlock(Block):
         )
 
     def given(self, draw: Draws) -> tuple[np.ndarray, np.ndarray]:
-        return self._functions, np.exp(self.log_variance(draw))
+        return self.functions, np.exp(self.log_variance(draw))
 
     def _moments_given(self, draw: Draws) -> tuple[Moments, np.ndarray]:
         return self.moments, np.exp(self.log_variance(draw))
 
     @cached_property
-    def _functions(self) -> np.ndarray:
+    def functions(self) -> np.ndarray:
+        """At the table's rows, as functions x rows."""
         return np.ascontiguousarray(self.design(self.table.values).T)
 
     @cached_property
     def moments(self) -> Moments:
         values, target = self.table.values, self.table.standard_target
         return accumulate(
-            moments_of(np.ascontiguousarray(self.design(values[part]).T), target[part])
-            for part in chunks(len(values), self.size // 4)
+            self.moments_in(rows, self.design(values[rows]).T, target[rows])
+            for rows in whole_groups(self.pattern, len(values), self.size // 4)
         )

@@ -139,7 +139,7 @@ class ExpansionBlock(GroupedBlock):
     def kept(self, draws: Draws) -> pd.DataFrame:
         """Each centre's inputs, and the height of its kernel in the target's units."""
         table, rows = self.table, self.selection.kept
-        heights = table.scale * draws["weight"][:, 1:] / self.sd.T
+        heights = table.scale.unit * draws["weight"][:, 1:] / self.sd.T
         inputs = {
             c.name: c.decode(v[rows]) for c, v in zip(table.inputs, table.values.T, strict=True)
         }

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .algebra import network as algebra
-from .algebra.evidence import Moments, moments_of
-from .block import Draws, accumulate, chunks
+from .algebra.evidence import Moments
+from .algebra.row_noise import whitened
+from .block import Draws, accumulate, whole_groups
 from .weight_space import Start, WeightSpace
 
 if TYPE_CHECKING:
@@ -48,23 +49,24 @@ class NetworkWeights(WeightSpace):
     def linearise(self, weights: np.ndarray) -> Moments:
         rows, target = self.block.rows, self.block.table.standard_target
 
-        def of(part: slice) -> Moments:
+        def of(part: np.ndarray) -> Moments:
             f, jacobian = algebra.tangent(
                 *self._layers(weights), np.ascontiguousarray(rows[:, part])
             )
-            return moments_of(jacobian, target[part] - f + weights @ jacobian)
+            return self.block.moments_in(part, jacobian, target[part] - f + weights @ jacobian)
 
-        return accumulate(map(of, chunks(len(target), len(weights))))
+        return accumulate(map(of, whole_groups(self.block.pattern, len(target), len(weights))))
 
     def bending(self, weights: np.ndarray) -> np.ndarray:
-        return algebra.bending(
-            *self._layers(weights), self.block.rows, self.block.table.standard_target
-        )
+        pull = whitened(self._white_residual(weights), self.block.pattern, True)[0]
+        return algebra.bending(*self._layers(weights), self.block.rows, pull)
 
     def misfit(self, weights: np.ndarray) -> float:
-        hidden, output = self._layers(weights[None])
-        f = algebra.outputs(hidden, output, self.block.rows)[0]
-        return float(np.sum((self.block.table.standard_target - f) ** 2))
+        return float(np.sum(self._white_residual(weights) ** 2))
+
+    def _white_residual(self, weights: np.ndarray) -> np.ndarray:
+        f = algebra.outputs(*self._layers(weights[None]), self.block.rows)
+        return whitened(self.block.table.standard_target - f, self.block.pattern)
 
     def as_draws(
         self,

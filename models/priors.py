@@ -5,6 +5,8 @@ from math import isfinite, lgamma, log
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from ..tables.errors import InputError
 
 
@@ -30,6 +32,9 @@ class Gamma:
     @property
     def log_normaliser(self) -> float:
         return lgamma(self.shape) - self.shape * log(self.rate)
+
+    def log_density_of_log(self, log_value: Any) -> Any:
+        return self.shape * log_value - self.rate * np.exp(log_value) - self.log_normaliser
 
     def declare(self, name: str, **keywords: Any) -> Any:
         """Add this variable to the current `pm.Model`."""

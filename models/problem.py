@@ -1,6 +1,5 @@
-"""A function, a likelihood and a table: all that an inference method is given."""
+"""A function, its noise and a table: all that an inference method is given."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,47 +7,67 @@ import numpy as np
 
 from ..tables.table import Table
 from .block import Block, Draws, select
-from .likelihoods import Likelihood, Normal
+from .likelihoods import Additive, Normal
+from .noise import Noise
 
 if TYPE_CHECKING:
     import pymc as pm
 
-# Past this many weights, a Cholesky factor in every gradient costs more than it saves.
-_MOST_WHITENED = 400
+# Past this many weights, a Cholesky factor in every gradient makes a sampler take many minutes.
+_MOST_WHITENED = 150
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     block: Block
-    likelihood: Likelihood
-    bind: Callable[[Table], Block]  # the same function of another table
+    noise: Noise
+    guide: "Problem | None" = None  # a like problem with plain noise, which `collapsed` leans on
 
     @property
     def table(self) -> Table:
         return self.block.table
 
     @property
-    def is_normal(self) -> bool:
-        return isinstance(self.likelihood, Normal)
+    def is_plain(self) -> bool:
+        return self.noise.is_plain
 
-    def as_normal(self, working_target: np.ndarray) -> "Problem":
-        """The same function, seen through normal noise in a stand-in for the standardised target."""
-        block = self.bind(replace(self.table, working_target=working_target))
-        return Problem(block, Normal(self.likelihood.prior, self.likelihood.on), self.bind)
+    @property
+    def normal(self) -> Normal:
+        """The law of a plain problem."""
+        assert isinstance(self.noise.law, Normal)
+        return self.noise.law
+
+    @property
+    def coords(self) -> dict[str, Any]:
+        return {**self.block.coords, **self.noise.coords}
+
+    @property
+    def can_collapse(self) -> bool:
+        """Offsets tie f down too tightly for it, and Student's t has no gradient of its tails."""
+        noise, few = self.noise, len(self.block.coords["function"]) <= _MOST_WHITENED
+        smooth = self.table.sides is None or isinstance(noise.law, Normal)
+        return self.is_plain or (few and smooth and noise.offset_variance is None)
+
+    def as_plain(self, target: np.ndarray, row_noise: np.ndarray, law: Normal) -> "Problem":
+        """The same function, seen through normal noise of a known pattern in another target."""
+        table = replace(self.table, working_target=target, row_noise=row_noise, sides=None)
+        return Problem(self.block.on(table), Noise(law, table))
 
     def joint(self) -> "pm.Model":
-        """The generative model: hyperparameters, weights, f, and the target in its own units."""
+        """The generative model: hyperparameters, weights, f, and the target."""
         import pymc as pm
+        import pytensor.tensor as pt
 
-        table = self.table
-        with pm.Model(coords={"row": range(table.rows), **self.block.coords}) as model:
+        scale = self.table.scale
+        with pm.Model(coords={"row": range(self.table.rows), **self.coords}) as model:
             f = self.block.prior()
-            noise = self.likelihood.declare()
-            noise_variance = self.likelihood.noise_variance(noise)
+            variables = self.noise.declare()
+            squared_spread = pt.mean(variables.get("spread", 1.0) ** 2)
+            noise_variance = self.noise.variance_at(squared_spread, variables, pt)
             self.block.declare_shares(f, noise_variance)
-            mean = pm.Deterministic("mean", table.location + table.scale * f, dims="row")
-            noise_sd = pm.Deterministic("noise_sd", table.scale * pm.math.sqrt(noise_variance))
-            self.likelihood.observe(mean, noise_sd, noise, table.target)
+            pm.Deterministic("mean", scale.location + scale.unit * f, dims="row")
+            pm.Deterministic("noise_sd", scale.unit * pt.sqrt(noise_variance))
+            self.noise.observe(f, variables)
         # For step methods that work from the problem itself, and must know it is still the model.
         model.built_from = (self, tuple(model.named_vars))
         return model
@@ -56,64 +75,59 @@ class Problem:
     def collapsed(self) -> "pm.Model":
         """The same posterior in the form that is easiest to explore. `restore` undoes it.
 
-        Normal noise lets the linear weights be integrated out. Under other noise they are measured
-        from the posterior that normal noise would give them, which leaves them near standard normal.
+        Plain noise lets the linear weights be integrated out. Under other noise they are measured
+        from the posterior that the guide gives them, which leaves them near standard normal.
         """
         import pymc as pm
 
         with pm.Model(
-            coords={"row": range(self.table.rows), **self.block.coords}, check_bounds=False
+            coords={"row": range(self.table.rows), **self.coords}, check_bounds=False
         ) as model:
-            noise = self.likelihood.declare()
-            if self.is_normal:
-                log_noise_variance = pm.math.log(self.likelihood.noise_variance(noise))
+            variables = self.noise.declare()
+            if self.is_plain:
+                log_noise_variance = pm.math.log(self.normal.noise_variance(variables))
                 pm.Potential("evidence", self.block.declare_evidence(log_noise_variance))
             else:
-                pm.Potential("weights", self._declare_weights(noise))
+                pm.Potential("weights", self._declare_weights(variables))
         return model
 
-    def _declare_weights(self, noise: dict[str, Any]) -> Any:
+    def _declare_weights(self, variables: dict[str, Any]) -> Any:
         import pymc as pm
         import pytensor.tensor as pt
 
         design, sd = self.block.declare_basis()
-        target, noise_variance = self.table.standard_target, self.likelihood.noise_variance(noise)
-        if self._is_whitened:
-            offset = pm.Normal("whitened_weight", dims="function")
-            precision = (
-                pt.eye(sd.shape[0]) + sd[:, None] * (design.T @ design) * sd / noise_variance
-            )
-            factor = pt.linalg.cholesky(precision, on_error="nan")
-            pull = pt.linalg.solve_triangular(
-                factor, sd * (target @ design) / noise_variance, lower=True
-            )
-            standard = pt.linalg.solve_triangular(factor.T, pull + offset, lower=False)
-            change = (offset @ offset - standard @ standard) / 2 - pt.log(pt.diagonal(factor)).sum()
-        else:
-            standard, change = pm.Normal("standard_weight", dims="function"), 0
-        return (
-            change + self.likelihood.log_density(target - design @ (sd * standard), noise, pt).sum()
-        )
+        guide, level = (self.guide or self).table, self._guide_level(variables)
+        by_row = np.ones(guide.rows) if guide.row_noise is None else guide.row_noise[0] ** 2
+        weighted = design.T * by_row
+        offset = pm.Normal("whitened_weight", dims="function")
+        precision = pt.eye(sd.shape[0]) + sd[:, None] * (weighted @ design) * sd / level
+        factor = pt.linalg.cholesky(precision, on_error="nan")
+        pull = sd * (weighted @ guide.standard_target) / level
+        pull = pt.linalg.solve_triangular(factor, pull, lower=True)
+        standard = pt.linalg.solve_triangular(factor.T, pull + offset, lower=False)
+        change = (offset @ offset - standard @ standard) / 2 - pt.log(pt.diagonal(factor)).sum()
+        return change + self.noise.log_likelihood_in_graph(design @ (sd * standard), variables)
 
-    @property
-    def _is_whitened(self) -> bool:
-        return len(self.block.coords["function"]) <= _MOST_WHITENED
+    def _guide_level(self, variables: Any) -> Any:
+        """The guide's noise variance. It moves with that of an additive law."""
+        law = self.noise.law
+        if self.guide is None or (isinstance(law, Additive) and self.table.sides is None):
+            return law.size(variables) ** 2  # type: ignore[attr-defined]
+        return self.guide.normal.prior.mean
 
     def restore(self, draws: Draws, rng: np.random.Generator) -> dict[str, np.ndarray]:
         """Draws of `collapsed` as draws of the joint model's free variables."""
-        restored, noise_variance = dict(draws), self.likelihood.noise_variance(draws)
-        if "standard_weight" not in draws:
-            shape = (len(noise_variance), len(self.block.coords["function"]))
-            weights = (
-                rng.standard_normal(shape)
-                if self.is_normal
-                else np.array(restored.pop("whitened_weight"))
-            )
-            for index, normals in enumerate(weights):
-                self.block.draw_weights(select(draws, index), noise_variance[index], normals)
-            restored["standard_weight"] = weights
-        return restored
+        restored, count = dict(draws), len(next(iter(draws.values())))
+        weights = (
+            rng.standard_normal((count, len(self.block.coords["function"])))
+            if self.is_plain
+            else np.array(restored.pop("whitened_weight"))
+        )
+        levels, block = self._guide_level(draws) * np.ones(count), (self.guide or self).block
+        for index, normals in enumerate(weights):
+            block.draw_weights(select(draws, index), levels[index], normals)
+        return restored | {"standard_weight": weights}
 
     def derived(self, draws: Draws) -> dict[str, np.ndarray]:
-        noise_sd = self.table.scale * np.sqrt(self.likelihood.noise_variance(draws))
+        noise_sd = self.table.scale.unit * np.sqrt(self.noise.variance(draws))
         return {**self.block.derived(draws), "noise_sd": noise_sd}

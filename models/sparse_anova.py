@@ -6,14 +6,14 @@ Each term is a Gaussian process whose kernel is a product of spline kernels, wri
 leading eigenfunctions. A sparse Gamma prior on the kernels' weights switches most terms off.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from math import comb
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from ..tables.errors import InputError, unknown
+from ..tables.errors import InputError, check_count, unknown
 from ..tables.table import Table
 from .block import Draws
 from .kernels.anova import AnovaBasis
@@ -26,6 +26,9 @@ MAX_FUNCTIONS = 12_000
 # Functions for a main effect and for an interaction. Wide tables take the first pair that fits.
 _RESOLUTIONS = ((32, 16), (24, 10), (16, 8), (12, 5), (8, 3))
 _COMFORTABLE_FUNCTIONS = 5_000
+# A short table cannot tell a small effect from none, so its prior must not expect most inputs to matter.
+_SHORT_ROWS, _SHORT_SHAPE, _USUAL_SHAPE = 150, Gamma(0.5, 2), Gamma(1, 0.5)
+_PILOT_PAIRS = 40  # inputs
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,16 +38,22 @@ class SparseAnova(Model):
     Parameters
     ----------
     order
-        The most inputs in one term. Unset, it is 2.
+        The most inputs in one term. Unset, it is 2, or 3 if a fit finds three-way terms.
     kernel
         "centred" terms average zero over the data. "anchored" terms, as in the thesis, are zero
         wherever one of their inputs is at its lowest. Results are given in centred terms for both.
     functions, interaction_functions
         Basis functions for a numeric main effect and for an interaction. Unset, they are 32 and
         16, or fewer on a wide table.
+    interactions
+        If given, the only terms of the highest order, such as [("a", "b", "c")].
+    finer
+        More functions for particular terms, such as {("a",): 128}. With the counts above unset, a fit
+        finds the terms that need them.
     term_shape, term_rate
         Priors on the Gamma that each order's term variances add up to. A larger shape means
-        more terms, and a larger rate smaller ones.
+        more terms, and a larger rate smaller ones. Unset, the shape's is Gamma(1, 0.5), or
+        Gamma(0.5, 2) under 150 rows.
     decay
         Prior on how fast a term's variance falls with frequency. A cubic spline has 4.
     noise_variance
@@ -55,21 +64,37 @@ class SparseAnova(Model):
     kernel: Literal["centred", "anchored"] = "centred"
     functions: int | None = None
     interaction_functions: int | None = None
-    term_shape: Gamma = Gamma(1, 0.5)
+    interactions: Sequence[Sequence[str]] | None = field(default=None, kw_only=True)
+    finer: Mapping[tuple[str, ...], int] | None = field(default=None, kw_only=True, hash=False)
+    term_shape: Gamma | None = None
     term_rate: Gamma = Gamma(1, 0.1)
     decay: Gamma = Gamma(4, 1)
     noise_variance: Gamma = Gamma(0.5, 0.5)
 
     default_method: ClassVar[str] = "gibbs"
+    takes_any_outcome: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.kernel not in ("centred", "anchored"):
             raise unknown("kernel", self.kernel, ["centred", "anchored"])
+        if self.interactions is not None:
+            terms = tuple(map(_term, self.interactions))
+            order = self.order or max(map(len, terms), default=2)
+            if order < 2 or any(len(term) != order for term in terms):
+                raise InputError(
+                    f"Each of the interactions must name {max(order, 2)} inputs, as the order says."
+                )
+            object.__setattr__(self, "interactions", terms)
+            object.__setattr__(self, "order", order)
+        if self.finer is not None:
+            for count in self.finer.values():
+                check_count("Each count in finer", count)
+            object.__setattr__(self, "finer", {_term(t): n for t, n in self.finer.items()} or None)
 
     def describe(self) -> list[str]:
         return [
-            f"term_shape[order] ~ {self.term_shape}",
+            f"term_shape[order] ~ {self.term_shape or _USUAL_SHAPE}",
             f"term_rate[order] ~ {self.term_rate}",
             "term_variance[term] ~ Gamma(term_shape / terms of its order, term_rate)",
             f"decay[term] ~ {self.decay}",
@@ -81,6 +106,8 @@ class SparseAnova(Model):
         width = len(table.inputs)
         order = min(self.order or 2, width)
         interactions = sum(comb(width, size) for size in range(2, order + 1))
+        if self.interactions is not None:
+            interactions += len(self.interactions) - comb(width, order)
         for usual in _RESOLUTIONS:
             main, each = self.functions or usual[0], self.interaction_functions or usual[1]
             if (
@@ -88,7 +115,10 @@ class SparseAnova(Model):
             ) <= _COMFORTABLE_FUNCTIONS:
                 break
         _check_size(size, width, order)
-        sized = replace(self, order=order, functions=main, interaction_functions=each)
+        shape = self.term_shape or (_SHORT_SHAPE if table.rows < _SHORT_ROWS else _USUAL_SHAPE)
+        sized = replace(
+            self, order=order, functions=main, interaction_functions=each, term_shape=shape
+        )
         if usual == _RESOLUTIONS[0] or (self.functions and self.interaction_functions):
             return sized, []
         return sized, [
@@ -97,9 +127,15 @@ class SparseAnova(Model):
         ]
 
     def bind(self, table: Table) -> "AnovaBlock":
-        if not (self.order and self.functions and self.interaction_functions):
+        if not (self.order and self.functions and self.interaction_functions and self.term_shape):
             return self.sized_for(table)[0].bind(table)
-        basis = AnovaBasis(table, self.order, self.functions, self.interaction_functions)
+        chosen = (
+            None if self.interactions is None else {_places(t, table) for t in self.interactions}
+        )
+        finer = {_places(term, table): count for term, count in (self.finer or {}).items()}
+        basis = AnovaBasis(
+            table, self.order, self.functions, self.interaction_functions, chosen, finer
+        )
         _check_size(basis.size - 1, len(table.inputs), self.order)
         order = np.array([len(term.inputs) - 1 for term in basis.terms])
         prior = TermPrior(
@@ -112,6 +148,25 @@ class SparseAnova(Model):
             table.rows,
         )
         return AnovaBlock(table, basis, prior, anchored=self.kernel == "anchored")
+
+
+def pilot_anova(table: Table) -> SparseAnova:
+    """What stands in for a model of another kind, while its noise is being settled."""
+    width = len(table.inputs)
+    if width <= _PILOT_PAIRS:
+        return SparseAnova().sized_for(table)[0]
+    return SparseAnova(1, functions=min(max(2000 // width, 1), 16), interaction_functions=1)
+
+
+def _term(names: str | Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(map(str, names)))
+
+
+def _places(term: Sequence[str], table: Table) -> tuple[int, ...]:
+    for name in term:
+        if name not in table.names:
+            raise unknown("input", name, table.names)
+    return tuple(sorted(map(table.names.index, term)))
 
 
 def _check_size(size: int, width: int, order: int) -> None:

@@ -34,7 +34,7 @@ def test_the_table_of_methods_is_what_the_methods_say(small):
     }
     table = prepare(small, "y")
     for name, cells in rows:
-        model = settle(getattr(pmr, name)(), table, None)[0]
+        model = settle(getattr(pmr, name)(), table)[0]
         problem = model.problem(table)
         expected = [
             "default" if key == model.default_method else "yes" * method.supports(problem)

@@ -1,6 +1,7 @@
 """Settling a kernel expansion: its length scales, its centres, and the error that choosing them hides."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from ...models.model import Selection
 from ...tables.table import Table
 from .length_scales import learn_scales
 from .relevance_vectors import maximise
+from .sample import Sample
 from .strategies import FloatingSearch, search
 
 _FOLDS = 5
@@ -21,8 +23,9 @@ _FOLDS = 5
 type Path = list[tuple[int, float]]
 
 
-def select_centres(model: KernelExpansion, table: Table) -> Selection:
-    kernel, target = Kernel.on(table, model.kernel, model.length_scale), table.standard_target
+def select_centres(model: KernelExpansion, table: Table, sample: Sample) -> Selection:
+    kernel, target = Kernel.on(table, model.kernel, model.length_scale), sample.target
+    kernel = replace(kernel, rows=np.ascontiguousarray(kernel.rows[:, sample.rows]))
     if model.kernel in SCALED and model.length_scale is None:
         kernel = learn_scales(model, kernel, target)
     candidates = spread_centres(kernel.rows, model.candidates(table))
@@ -33,15 +36,15 @@ def select_centres(model: KernelExpansion, table: Table) -> Selection:
     order = np.argsort(candidates[subset.members])
     penalty = subset.penalty[:1] if isinstance(subset, SharedPrecision) else subset.penalty[order]
     record = pd.DataFrame(path, columns=["size", "log_evidence"]).rename_axis("step")
-    record["log_evidence"] -= table.rows * np.log(table.scale)
-    claimed = subset.noise_variance * (1 + len(order) / table.rows)
+    record["log_evidence"] += table.log_jacobian[sample.rows].sum()
+    claimed = subset.noise_variance * (1 + len(order) / len(target))
     return Selection(
-        kept=candidates[subset.members][order],
+        kept=sample.rows[candidates[subset.members][order]],
         start=np.log(subset.noise_variance / np.append(penalty, 1)),
         shape=table.values.shape,
         record=record,
         length_scale=kernel.length_scale if model.kernel in SCALED else None,
-        excess_variance=max(_held_out_error(choose, functions, candidates, target) - claimed, 0.0),
+        excess_variance=max(_held_out_error(choose, functions, candidates, sample) - claimed, 0.0),
     )
 
 
@@ -59,14 +62,14 @@ def chooser(model: KernelExpansion) -> Callable[[np.ndarray, np.ndarray], tuple[
 
 
 def _held_out_error(
-    choose: Callable, functions: np.ndarray, centres: np.ndarray, target: np.ndarray
+    choose: Callable, functions: np.ndarray, centres: np.ndarray, sample: Sample
 ) -> float:
     """Cross-validation of the whole search. Long tables stop once 1,000 rows are scored."""
-    fold = np.random.default_rng(0).permutation(len(target)) % _FOLDS
+    fold, target = sample.folds(_FOLDS), sample.target
     errors: list[float] = []
     for held in range(_FOLDS):
         train, usable = fold != held, fold[centres] != held
-        if len(errors) < 1000 and usable.any():
+        if len(errors) < 1000 and usable.any() and not train.all():
             own = functions[np.ix_(usable, train)]
             mean = own.mean(axis=1, keepdims=True)
             own -= mean

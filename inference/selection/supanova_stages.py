@@ -16,9 +16,11 @@ import pandas as pd
 from scipy import sparse
 from scipy.optimize import linprog
 
+from ...models.likelihoods import Loss
 from ...models.model import Selection
 from ...models.supanova import SPLINE_DECAY, Supanova
 from ...tables.table import Table
+from .sample import Sample
 from .strategies import lasso_path
 
 _MOST_ROWS = 1000
@@ -27,20 +29,20 @@ _LOSS_FRACTIONS = (1.0, 0.7, 0.5, 0.3)
 _CLEARLY_WORSE = 1.25
 
 
-def select_terms(model: Supanova, table: Table) -> Selection:
-    rows = np.random.default_rng(0).permutation(table.rows)[:_MOST_ROWS]
-    basis, target = model.full_basis(table), table.standard_target[rows]
+def select_terms(model: Supanova, table: Table, sample: Sample) -> Selection:
+    sample = sample.at_most(_MOST_ROWS)
+    basis, rows, target = model.full_basis(table), sample.rows, sample.target
     design = basis.design(table.values[rows]) * np.exp(-SPLINE_DECAY / 2 * basis.log_frequency)
     design -= design.mean(axis=0)
     blocks = [design[:, term.columns] for term in basis.terms]
     target = target - target.mean()
 
     full = design @ design.T
-    multipliers, held_out, _ = _ridge(full, target)
-    loss: Any = _Quadratic()
-    if model.likelihood not in (None, "normal"):
+    loss: Any = _Quadratic(sample)
+    multipliers, held_out, _ = loss.fit(full, target)
+    if isinstance(model.law(table), Loss):
         # A tube of this width is the most efficient for normal noise of the size just measured.
-        loss = _Insensitive(0.6 * held_out.std())
+        loss = _Insensitive(0.6 * held_out.std(), sample)
         multipliers, held_out, _ = loss.fit(full, target)
     parts = np.column_stack([block @ (multipliers @ block) for block in blocks])
 
@@ -61,7 +63,7 @@ def select_terms(model: Supanova, table: Table) -> Selection:
     weights, final, penalty = next(t for t in tries if loss.total(t[1]) <= _CLEARLY_WORSE * least)
     kept = np.flatnonzero(weights)
     errors = [
-        np.mean(residual**2) * table.scale**2
+        np.mean(residual**2) * table.scale.unit**2
         for residual in (held_out, target - parts @ weights, final)
     ]
     record = pd.DataFrame(
@@ -77,19 +79,23 @@ def select_terms(model: Supanova, table: Table) -> Selection:
     return Selection(kept, start, table.values.shape, record)
 
 
-def _ridge(kernel: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """Multipliers, leave-one-out residuals, and the penalty that makes those smallest."""
-    eigenvalue, vectors = np.linalg.eigh(kernel + 1)
-    penalties = np.geomspace(1e-7, 1e2, 46) * np.trace(kernel)
-    inverse = 1 / (eigenvalue[:, None] + penalties)
-    multipliers = vectors @ ((target @ vectors)[:, None] * inverse)
-    held_out = multipliers / (vectors**2 @ inverse)
-    best = int(np.argmin((held_out**2).sum(axis=0)))
-    return multipliers[:, best], held_out[:, best], penalties[best]
-
-
 class _Quadratic:
-    fit = staticmethod(_ridge)
+    def __init__(self, sample: Sample) -> None:
+        shared = np.flatnonzero(np.bincount(sample.group) > 1)
+        self.groups = [np.flatnonzero(sample.group == group) for group in shared]
+
+    def fit(self, kernel: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """Multipliers, residuals with each group left out, and the penalty that makes those least."""
+        eigenvalue, vectors = np.linalg.eigh(kernel + 1)
+        penalties = np.geomspace(1e-7, 1e2, 46) * np.trace(kernel)
+        inverse = 1 / (eigenvalue[:, None] + penalties)
+        multipliers = vectors @ ((target @ vectors)[:, None] * inverse)
+        held_out = multipliers / (vectors**2 @ inverse)
+        for rows in self.groups:
+            blocks = (vectors[rows] * inverse.T[:, None]) @ vectors[rows].T
+            held_out[rows] = np.linalg.solve(blocks, multipliers[rows].T[..., None])[..., 0].T
+        best = int(np.argmin((held_out**2).sum(axis=0)))
+        return multipliers[:, best], held_out[:, best], penalties[best]
 
     def total(self, residual: np.ndarray) -> float:
         return float(residual @ residual)
@@ -104,22 +110,23 @@ class _Quadratic:
 
 
 class _Insensitive:
-    def __init__(self, epsilon: float) -> None:
-        self.epsilon = epsilon
+    def __init__(self, epsilon: float, sample: Sample) -> None:
+        self.epsilon, self.sample = epsilon, sample
 
     def total(self, residual: np.ndarray) -> float:
         return float(np.maximum(np.abs(residual) - self.epsilon, 0).sum())
 
     def fit(self, kernel: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        from sklearn.model_selection import cross_val_predict
+        from sklearn.model_selection import PredefinedSplit, cross_val_predict
         from sklearn.svm import SVR
 
-        penalties = _ridge(kernel, target)[2] * np.geomspace(0.1, 10, 5)
+        folds = PredefinedSplit(self.sample.folds(_FOLDS))
+        penalties = _Quadratic(self.sample).fit(kernel, target)[2] * np.geomspace(0.1, 10, 5)
         machines = [
             SVR(kernel="precomputed", C=self.epsilon / p, epsilon=self.epsilon) for p in penalties
         ]
         residuals = [
-            target - cross_val_predict(machine, kernel, target, cv=_FOLDS) for machine in machines
+            target - cross_val_predict(machine, kernel, target, cv=folds) for machine in machines
         ]
         best = int(np.argmin([self.total(residual) for residual in residuals]))
         machine, multipliers = machines[best].fit(kernel, target), np.zeros(len(target))

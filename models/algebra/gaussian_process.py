@@ -6,7 +6,6 @@ input's length scale, and then the bias, linear and signal variances.
 
 import numpy as np
 
-from .evidence import through_basis
 from .lapack import (
     cholesky,
     compiled,
@@ -15,6 +14,7 @@ from .lapack import (
     solve_lower,
     solve_transposed,
 )
+from .row_noise import covariance_at, log_determinant, through_whitened
 from .vector_math import exp_in_place
 
 # Added to the diagonal of the centres' correlation matrix, which is all but singular.
@@ -115,22 +115,24 @@ def exact_evidence(
     features: np.ndarray,
     owner: np.ndarray,
     target: np.ndarray,
+    pattern: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """log p(y) and its gradients, each of which is tr((a a' - K^-1) dK) / 2 with a = K^-1 y."""
+    """log p(T y) and its gradients, each of which is tr((a a' - K^-1) dK) / 2 with a = K^-1 y."""
     values, noise = np.exp(logs), np.exp(log_noise_variance.item())
     length_scale, bias, linear, signal = values[owner], values[-3], values[-2], values[-1]
     rows, gradient = len(target), np.zeros(len(logs))
     smooth, products = correlation(features, features, length_scale), features.T @ features
-    matrix = np.empty((rows, rows))
+    matrix, grouped = np.empty((rows, rows)), pattern[3].any()
     for i in range(rows):
         for j in range(i + 1):
             matrix[i, j] = bias + linear * products[i, j] + signal * smooth[i, j]
-        matrix[i, i] += noise
+        for j in range(0 if grouped else i, i + 1):
+            matrix[i, j] += noise * covariance_at(pattern, i, j)
     if not cholesky(matrix):
         return np.array(-np.inf), gradient, np.array(0.0)
     solved = target.copy()
     solve_lower(matrix, solved)
-    value = -0.5 * (solved @ solved + rows * np.log(2 * np.pi))
+    value = -0.5 * (solved @ solved + rows * np.log(2 * np.pi)) - log_determinant(pattern)
     for i in range(rows):
         value -= np.log(matrix[i, i])
     solve_transposed(matrix, solved)
@@ -138,7 +140,8 @@ def exact_evidence(
 
     on_bias, on_linear, on_signal, on_noise = 0.0, 0.0, 0.0, 0.0
     for i in range(rows):
-        on_noise += 0.5 * (solved[i] ** 2 - matrix[i, i])
+        for j in range(0 if grouped else i, rows if grouped else i + 1):
+            on_noise += 0.5 * (solved[i] * solved[j] - matrix[i, j]) * covariance_at(pattern, i, j)
         for j in range(rows):
             pull = 0.5 * (solved[i] * solved[j] - matrix[i, j])
             smooth[i, j] *= signal * pull
@@ -173,15 +176,17 @@ def nystrom_evidence(
     features: np.ndarray,
     owner: np.ndarray,
     target: np.ndarray,
+    pattern: np.ndarray,
     centres: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """log p(y) and its gradients, with K_xz K_zz^-1 K_zx in place of the correlation matrix."""
+    """log p(T y) and its gradients, with K_xz K_zz^-1 K_zx in place of the correlation matrix."""
     values, first = np.exp(logs), 1 + len(features)
     length_scale = values[owner]
     functions, whitening, crossed = nystrom_basis(features, centres, length_scale)
     variance = np.full(len(functions), values[-1])
     variance[0], variance[1:first] = values[-3], values[-2]
-    result, pull = through_basis(functions, target, variance, np.exp(log_noise_variance.item()))
+    noise = np.exp(log_noise_variance.item())
+    result, pull = through_whitened(functions, target, pattern, variance, noise)
 
     gradient = np.zeros(len(logs))
     gradient[-3] = result.gradient[0]

@@ -1,6 +1,6 @@
 """The ANOVA kernel as a basis: for each term, the leading tensor products of its inputs' functions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -27,17 +27,25 @@ class AnovaBasis:
     """A constant column, and then each term's columns, lowest order first."""
 
     def __init__(
-        self, table: Table, order: int, functions: int, interaction_functions: int
+        self,
+        table: Table,
+        order: int,
+        functions: int,
+        interaction_functions: int,
+        highest: Collection[tuple[int, ...]] | None = None,
+        finer: Mapping[tuple[int, ...], int] | None = None,
     ) -> None:
+        """`highest` has the only terms of the highest order, and `finer` some terms' own counts."""
+        finer = finer or {}
         self.marginals = [
-            marginal(column, values, functions)
-            for column, values in zip(table.inputs, table.values.T, strict=True)
+            marginal(column, values, finer.get((index,), functions))
+            for index, (column, values) in enumerate(zip(table.inputs, table.values.T, strict=True))
         ]
         self.terms: list[Term] = []
         self.size = 1
-        for inputs in _candidates(table, self.marginals, order):
+        for inputs in _candidates(table, self.marginals, order, highest):
             own = [self.marginals[index] for index in inputs]
-            self._append(inputs, _leading_products(own, interaction_functions))
+            self._append(inputs, leading_products(own, finer.get(inputs, interaction_functions)))
         self.labels = [":".join(table.names[index] for index in term.inputs) for term in self.terms]
 
     def keeping(self, kept: Sequence[int] | np.ndarray) -> "AnovaBasis":
@@ -87,10 +95,13 @@ class AnovaBasis:
 
     @cached_property
     def anchoring(self) -> sparse.csr_array:
-        """A with design @ A the anchored basis, whose every factor is zero at its lowest value.
+        """A with design @ A the anchored basis, whose every factor is zero at its lowest value."""
+        return self.shifted([own.at_origin for own in self.marginals])
 
-        Multiplying out the factors (phi - phi(origin)) spreads an anchored column over the centred
-        columns of its own term and of the terms below it.
+    def shifted(self, by: Sequence[np.ndarray]) -> sparse.csr_array:
+        """The triangular A with design @ A the basis whose factors are (phi - by[input]).
+
+        Multiplying those out spreads a column over those of its own term and of the terms below it.
         """
         keys = [
             tuple(zip(term.inputs, chosen.tolist(), strict=True))
@@ -103,19 +114,22 @@ class AnovaBasis:
             for size in range(len(key) + 1):
                 for part in filter(place.__contains__, combinations(key, size)):
                     rest = (factor for factor in key if factor not in part)
-                    shift = prod(-self.marginals[i].at_origin[k] for i, k in rest)
+                    shift = prod(-by[i][k] for i, k in rest)
                     matrix[place[part], column] = shift
         return matrix.tocsr()
 
 
-def _candidates(table: Table, marginals: list[Marginal], order: int) -> Iterator[tuple[int, ...]]:
+def _candidates(
+    table: Table, marginals: list[Marginal], order: int, highest: Collection[tuple[int, ...]] | None
+) -> Iterator[tuple[int, ...]]:
     """Every set of up to `order` inputs, less those that hold a pair which cannot interact."""
     codes = [np.unique(values, return_inverse=True)[1] for values in table.values.T]
     # With a function for each of its levels, an input's main effect can be anything at all.
     free = [i for i, own in enumerate(marginals) if codes[i].max() == len(own) < table.rows / 2]
     tied = {(i, j) for i, j in combinations(free, 2) if _no_cycle(codes[i], codes[j])}
     for size in range(1, order + 1):
-        for inputs in combinations(range(len(marginals)), size):
+        every = combinations(range(len(marginals)), size)
+        for inputs in sorted(highest) if size == order and highest is not None else every:
             if tied.isdisjoint(combinations(inputs, 2)):
                 yield inputs
 
@@ -131,7 +145,7 @@ def _no_cycle(first: np.ndarray, second: np.ndarray) -> bool:
     return bool(len(edges) == nodes - sparse.csgraph.connected_components(graph, directed=False)[0])
 
 
-def _leading_products(marginals: list[Marginal], count: int) -> np.ndarray:
+def leading_products(marginals: list[Marginal], count: int) -> np.ndarray:
     """The smoothest products of one function from each marginal.
 
     Those whose ranks multiply to no more than a bound are kept, so that no input is favoured. The

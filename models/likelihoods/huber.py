@@ -3,7 +3,7 @@
 from math import erf, exp, pi, sqrt
 from typing import Any
 
-from .likelihood import Likelihood
+from .loss import Loss
 
 BEND = 1.345  # in scales: the usual choice, which is 95% efficient under normal noise
 _HEIGHT = exp(-(BEND**2) / 2)
@@ -11,7 +11,7 @@ _CORE, _TAIL = sqrt(2 * pi) * erf(BEND / sqrt(2)), _HEIGHT / BEND
 _TOTAL = _CORE + 2 * _TAIL
 
 
-class Huber(Likelihood):
+class Huber(Loss):
     label = "Huber"
 
     def loss(self, size: Any, epsilon: Any, math: Any) -> Any:

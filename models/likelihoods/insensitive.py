@@ -1,12 +1,16 @@
 """Vapnik's epsilon-insensitive loss, max(|r| - epsilon, 0): flat in a tube, with exponential tails."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from .likelihood import Likelihood
+from ..priors import Gamma
+from .loss import Loss
 
 
-class EpsilonInsensitive(Likelihood):
-    label = "EpsilonInsensitive"
+class Laplace(Loss):
+    """The absolute loss, which is that with no tube: its epsilon is 0."""
+
+    label = "Laplace"
 
     def loss(self, size: Any, epsilon: Any, math: Any) -> Any:
         return math.maximum(size - epsilon, 0) + math.log(2 + 2 * epsilon)
@@ -19,7 +23,12 @@ class EpsilonInsensitive(Likelihood):
         return epsilon + math.where(mass < 1, -math.log(mass), 1 - mass)
 
 
-class Laplace(EpsilonInsensitive):
-    """The absolute loss, which is that with no tube."""
+@dataclass(frozen=True, kw_only=True)
+class EpsilonInsensitive(Laplace):
+    epsilon: Gamma
 
-    label = "Laplace"
+    label = "EpsilonInsensitive"
+
+    @property
+    def priors(self) -> dict[str, Gamma]:
+        return super().priors | {"epsilon": self.epsilon}

@@ -1,27 +1,34 @@
-"""The quadratic loss: normal noise."""
+"""Normal noise."""
 
 from typing import Any
 
 import numpy as np
+from scipy.special import log_ndtr, ndtri
 
-from .likelihood import Likelihood
+from .additive import NormalMixture
 
 
-class Normal(Likelihood):
+class Normal(NormalMixture):
     label = "Normal"
 
-    def loss(self, size: Any, epsilon: Any, math: Any) -> Any:
-        return (size**2 + np.log(2 * np.pi)) / 2
+    def log_density(self, residual: Any, draws: Any, spread: Any = 1.0) -> Any:
+        sd = self.size(draws) * spread
+        return -((residual / sd) ** 2) / 2 - np.log(np.sqrt(2 * np.pi) * sd)
 
-    def unit_variance(self, epsilon: Any) -> Any:
-        return 1.0
+    def log_below(self, residual: np.ndarray, draws: Any, spread: Any) -> np.ndarray:
+        return log_ndtr(residual / (self.size(draws) * spread))
 
-    def tail_quantile(self, tail: Any, epsilon: Any, math: Any) -> Any:
-        return np.sqrt(2) * math.erfinv(1 - 2 * tail)
+    def variate(self, probability: np.ndarray, draws: Any, spread: Any = 1.0) -> np.ndarray:
+        return ndtri(probability) * self.size(draws) * spread
 
-    def observe(
-        self, mean: Any, noise_sd: Any, variables: dict[str, Any], target: np.ndarray
+    def draw_variances(
+        self, residual: np.ndarray, draw: Any, spread: Any, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return np.ones(len(residual)), np.zeros(len(residual))
+
+    def distribution(
+        self, f: Any, variables: Any, spread: Any, location: float, unit: float
     ) -> Any:
         import pymc as pm
 
-        return pm.Normal("y", mean, noise_sd, observed=target, dims="row")
+        return pm.Normal.dist(location + unit * f, unit * self.size(variables) * spread)

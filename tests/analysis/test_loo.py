@@ -2,6 +2,7 @@ from copy import copy
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from pymc_relevance.analysis import loo
 from pymc_relevance.analysis.prediction import log_density
@@ -27,7 +28,7 @@ def held_out_by_refitting(problem, method, row):
     if hasattr(block, "gamma_evidence"):
         reduced.rows = np.ascontiguousarray(block.rows[:, others])
         reduced.gamma_evidence = replace(
-            block.gamma_evidence, data=[reduced.rows, block.features.owner, target]
+            block.gamma_evidence, data=[reduced.rows, block.features.owner, target, block.pattern]
         )
         reduced.table = copy(table)
         vars(reduced.table)["standard_target"] = target
@@ -37,7 +38,7 @@ def held_out_by_refitting(problem, method, row):
         )
     settings = Settings(draws=1000, tune=150, chains=2, cores=2, seed=row, progressbar=False)
     draws = flatten(next(method.run(replace(problem, block=reduced), settings)))
-    return log_density(problem, draws, table.values[[row]], table.target[[row]])[0]
+    return log_density(problem, draws, table.values[[row]], table.target[[row]], None)[0]
 
 
 @pytest.mark.parametrize(
@@ -58,7 +59,7 @@ def test_the_pointwise_density_is_the_dense_conditional(small, small_fit):
     problem = small_fit.model.problem(prepare(small, "y"))
     draws = select(flatten(small_fit.idata), slice(0, 1))
     functions, variance = problem.block.given(select(draws, 0))
-    covariance = functions.T * variance @ functions + problem.likelihood.noise_variance(
+    covariance = functions.T * variance @ functions + problem.noise.law.noise_variance(
         draws
     ) * np.eye(40)
     y, others = problem.table.standard_target, np.arange(1, 40)
@@ -66,7 +67,7 @@ def test_the_pointwise_density_is_the_dense_conditional(small, small_fit):
     expected = norm(gain @ y[1:], np.sqrt(covariance[0, 0] - gain @ covariance[others, 0])).logpdf(
         y[0]
     )
-    found = loo.pointwise_log_likelihood(problem, draws)[0, 0] + np.log(problem.table.scale)
+    found = loo.held_out_log_likelihood(problem, draws)[0][0, 0] + np.log(problem.table.scale.unit)
     assert found == pytest.approx(expected, abs=0.01)
 
 
@@ -75,3 +76,30 @@ def test_the_form_for_long_tables_agrees(fit, monkeypatch):
     integrated = fitted.loo().elpd
     monkeypatch.setattr(loo, "_INTEGRATED_ROWS", 0)
     assert fitted.loo().elpd == pytest.approx(integrated, abs=1)
+
+
+@pytest.mark.parametrize("integrated_rows", [3000, 0], ids=["integrated", "long"])
+def test_loo_leaves_a_row_out_with_its_whole_group(fit, monkeypatch, integrated_rows):
+    """Left out alone, a row would be foretold by its twins, to within 0.05."""
+    monkeypatch.setattr(loo, "_INTEGRATED_ROWS", integrated_rows)
+    rng = np.random.default_rng(0)
+
+    def thrice(count):
+        x = np.repeat(rng.random(count), 3)
+        noise = np.repeat(rng.normal(0, 0.5, count), 3) + rng.normal(0, 0.05, 3 * count)
+        return pd.DataFrame({"x": x, "y": 3 * x + noise})
+
+    table = thrice(150)
+    fitted = fit(table)
+    truth = norm(3 * table.x, np.hypot(0.5, 0.05)).logpdf(table.y)
+    assert fitted.loo().elpd_i.mean() == pytest.approx(truth.mean(), abs=0.05)
+
+
+def test_loo_under_another_likelihood_matches_refits(fit):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.random(40)})
+    table["y"] = rng.poisson(np.exp(2 * table.x))
+    options = {"model": pmr.SparseAnova(likelihood="poisson", functions=4)}
+    estimated = fit(table, **options).loo().elpd_i.values[:8]
+    refitted = [fit(table.drop(row), **options).log_density(table)[row] for row in range(8)]
+    assert np.abs(estimated - refitted).mean() < 0.06

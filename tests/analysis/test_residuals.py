@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import pymc_relevance as pmr
+
 
 @pytest.mark.parametrize(
     ("noise", "sign"),
@@ -12,9 +14,9 @@ import pytest
     ],
     ids=["clean", "outlier", "changing spread"],
 )
-def test_noise_that_breaks_the_assumptions_is_noted(fit, noise, sign):
+def test_noise_that_breaks_a_named_likelihood_is_noted(fit, noise, sign):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.random((300, 2)), columns=["a", "b"])
     table["y"] = 5 * table.a + noise(table, rng.normal(size=300))
-    notes = fit(table).notes
+    notes = fit(table, model=pmr.SparseAnova(likelihood="normal")).notes
     assert sign in " ".join(notes) if sign else not notes

@@ -17,7 +17,7 @@ def both(request, fit):
     rows = rows.drop(
         columns=["x7", "x8", "x9", "x10", "cylinders", "acceleration"], errors="ignore"
     )
-    fitted = fit(rows, model=pmr.SparseAnova(functions=6, interaction_functions=5))
+    fitted = fit(rows, model=pmr.SparseAnova(2, functions=6, interaction_functions=5))
     block, draws = fitted.model.bind(prepare(rows, rows.columns[-1])), flatten(fitted.idata, 10)
     return ExplicitTerms(block, draws, block.table.values), Shuffling(
         block, draws, block.table.values

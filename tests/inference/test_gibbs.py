@@ -11,15 +11,15 @@ import pymc_relevance as pmr
 def test_the_posterior_matches_dense_importance_sampling_from_the_prior(fit, small):
     """Fourteen rows leave the posterior near enough to the prior for brute force."""
     rows = small.head(14)
-    fitted = fit(rows, draws=6000)
+    fitted = fit(rows, model=pmr.SparseAnova(likelihood="normal"), draws=6000)
     problem = fitted.model.problem(prepare(rows, "y"))
     design, target = (
         problem.block.design(problem.table.values),
-        problem.table.standardise(problem.table.target),
+        problem.table.scale.standard(problem.table.target),
     )
 
     rng, count = np.random.default_rng(0), 150_000
-    shape, rate = rng.gamma(1, 2, (count, 2)), rng.gamma(1, 10, (count, 2))
+    shape, rate = rng.gamma(0.5, 0.5, (count, 2)), rng.gamma(1, 10, (count, 2))
     variance = rng.gamma(np.repeat(shape, 3, axis=1) / 3, 1 / np.repeat(rate, 3, axis=1))
     prior = {
         "term_shape": shape,

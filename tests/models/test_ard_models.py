@@ -34,7 +34,7 @@ def test_the_evidence_is_the_dense_one_and_its_gradient_is_right(problem, finite
 
     draw = select(density.variables(point[None]), 0)
     functions, variance = problem.block.given(draw)
-    covariance = functions.T * variance @ functions + problem.likelihood.noise_variance(
+    covariance = functions.T * variance @ functions + problem.noise.law.noise_variance(
         draw
     ) * np.eye(40)
     potential = collapsed.compile_fn(collapsed.potentials[0], inputs=collapsed.free_RVs)(dict(draw))
@@ -53,7 +53,7 @@ def test_the_generative_model_and_the_numpy_code_are_one_function(problem):
         prior = pm.sample_prior_predictive(20, random_seed=0)
     draws = {rv.name: prior["prior"][rv.name].values[0] for rv in model.free_RVs}
     draws |= problem.derived(draws)
-    expected = problem.table.standardise(prior["prior"]["mean"].values[0])
+    expected = problem.table.scale.standard(prior["prior"]["mean"].values[0])
     np.testing.assert_allclose(
         problem.block.evaluate(draws, problem.table.values).T, expected, atol=1e-4
     )
@@ -106,7 +106,7 @@ def test_the_networks_derivatives_match_finite_differences(finite_differences):
         lambda w: network.tangent(*layers(w), features)[1] @ (target - value), weights
     )
     np.testing.assert_allclose(
-        network.bending(*layers(weights), features, target), bending, atol=1e-7
+        network.bending(*layers(weights), features, target - value), bending, atol=1e-7
     )
 
 

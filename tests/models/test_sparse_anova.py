@@ -77,11 +77,11 @@ def test_the_collapsed_model_is_the_joint_one_with_its_weights_integrated_out(
     value, *natural = collapsed.compile_fn(outputs, inputs=collapsed.value_vars)(point)
     draw = {rv.name: array for rv, array in zip(collapsed.free_RVs, natural, strict=True)}
     design, variance = problem.block.design(table.values), np.exp(problem.block.log_variance(draw))
-    covariance = (design * variance) @ design.T + problem.likelihood.noise_variance(draw) * np.eye(
+    covariance = (design * variance) @ design.T + problem.noise.law.noise_variance(draw) * np.eye(
         40
     )
     assert value == pytest.approx(
-        multivariate_normal(cov=covariance).logpdf(problem.table.standardise(table.target))
+        multivariate_normal(cov=covariance).logpdf(problem.table.scale.standard(table.target))
     )
 
     flat = np.concatenate([point[variable.name].ravel() for variable in collapsed.value_vars])

@@ -13,7 +13,7 @@ def test_the_mode_is_scikit_learns_svr(small):
     problem = pmr.SupportVectorRegression(kernel="rbf").problem(prepare(small, "y", ["a", "b"]))
     signal, scale, tube, width = 1.5, 0.3, 0.8, 1.2
     noise = {
-        "noise_variance": scale**2 * problem.likelihood.unit_variance(tube) - 1e-6,
+        "noise_variance": scale**2 * problem.noise.law.unit_variance(tube) - 1e-6,
         "epsilon": tube,
     }
     fixed = {
@@ -49,7 +49,7 @@ def test_the_mode_is_scikit_learns_svr(small):
     )
     z = mode.x[:size]
     # That programme's objective is the model's own negative log posterior.
-    log_posterior = problem.likelihood.log_density(y - design @ z, noise).sum() - z @ z / 2
+    log_posterior = problem.noise.law.log_density(y - design @ z, noise).sum() - z @ z / 2
     assert -log_posterior == pytest.approx(mode.fun + 40 * np.log(2 * scale * (1 + tube)), abs=1e-4)
 
     x = problem.block.rows.T
@@ -97,9 +97,8 @@ def test_nuts_and_laplace_agree_under_the_insensitive_loss(fit, spoiled):
     )
 
 
-def test_a_method_that_the_likelihood_rules_out_is_replaced_or_refused(fit, small):
+def test_a_method_that_cannot_take_the_likelihood_says_that_it_approximates(fit, small):
     fitted = fit(small, model=pmr.SparseAnova(likelihood="huber"))
-    assert fitted.method == "laplace"
-    assert "so the method is laplace" in " ".join(fitted.notes)
-    with pytest.raises(pmr.InputError, match="with huber noise has no method 'gibbs'"):
-        fit(small, model=pmr.SparseAnova(likelihood="huber"), method="gibbs")
+    assert fitted.method == "gibbs"
+    assert fitted.diagnostics().ok
+    assert "approximate" in repr(fitted.relevance())

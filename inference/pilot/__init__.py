@@ -1,0 +1,1 @@
+"""Short fits that settle the options which the user left unset."""

@@ -1,0 +1,126 @@
+"""Score tests for what a sparse ANOVA basis lacks: finer functions, and three-way terms.
+
+Each score is measured against its own scatter over the rows, and far rows are drawn in, so neither
+outliers nor a changing spread can pass for structure.
+"""
+
+from itertools import combinations
+
+import numpy as np
+from scipy.fft import dct
+from scipy.special import chdtrc
+
+from ...models.kernels.anova import Term, leading_products
+from .noise_signs import robust_sd
+from .trial import Trial
+
+_FALSE_ALARM = 0.01  # for each of the three searches
+_MOST_FUNCTIONS, _MOST_INTERACTION_FUNCTIONS = 256, 150
+_BANDS = (8, 32, 96)
+_SCREENED_INPUTS, _SCREENED_TRIPLES, _MOST_TRIPLES = 40, 60, 14
+_LIKELY = 0.05
+# A finer interaction must explain this part of the noise's variance, or this of the target's.
+_PART_OF_NOISE, _PART_OF_TARGET = 0.15, 0.005
+
+
+class Scores:
+    def __init__(self, trial: Trial) -> None:
+        self.trial, self.table, self.basis = trial, trial.table, trial.block.basis
+        pull, sd = trial.last_cavity.pull, np.sqrt(trial.last_cavity.pull_variance)
+        limit = np.inf if self.table.scale.is_discrete else 5 * robust_sd(pull / sd) * sd
+        self.pull, self.squares = pull.clip(-limit, limit), np.minimum(pull**2, limit**2) / sd**2
+        # Fitting has taken this part off the scatter, but not off that of a new function's score.
+        self.slack = float(np.mean(sd**2 / trial.matched.surrogate.precision))
+        self.slack = self.slack if trial.noise.offset_variance is None else 1.0
+
+    def finer_main_effects(self) -> dict[tuple[int, ...], int]:
+        """Power in the scores, along an input, at frequencies past its last function."""
+        finer = {}
+        for index, own in enumerate(self.basis.marginals):
+            values = self.table.values[:, index]
+            present = ~np.isnan(values)
+            if self.table.inputs[index].kind == "category" or len(own) >= _MOST_FUNCTIONS:
+                continue
+            sums = np.bincount(
+                np.unique(values[present], return_inverse=True)[1], self.pull[present]
+            )
+            power = self.slack * dct(sums, norm="ortho") ** 2 / (np.mean(sums**2) + 1e-300)
+            first, last = max(len(own) - 4, 1), min(len(sums), _MOST_FUNCTIONS)
+            bands = [
+                (chdtrc(width, power[start : start + width].sum()), start + width)
+                for width in _BANDS
+                for start in range(first, last - width + 1, width // 2)
+            ]
+            if bands and min(bands)[0] * len(bands) * len(self.table.inputs) < _FALSE_ALARM:
+                finer[index,] = min(max(2 * len(own), 3 * min(bands)[1] // 2), _MOST_FUNCTIONS)
+        return finer
+
+    def finer_interactions(self) -> dict[tuple[int, ...], int]:
+        """Rough surfaces chase clusters of rows and predict badly, so they must add a lot."""
+        model, finer, level = self.trial.model, {}, self.trial.matched.surrogate.pattern()[1]
+        worthwhile = self.table.rows * min(_PART_OF_NOISE, _PART_OF_TARGET / level)
+        terms = [
+            t for t in map(self.basis.terms.__getitem__, self.trial.awake) if len(t.inputs) > 1
+        ]
+        for term in terms:
+            names = tuple(self.table.names[index] for index in term.inputs)
+            count = 3 * (model.finer or {}).get(names, model.interaction_functions or 1)
+            known = set(map(tuple, term.factors))
+            added = [row for row in self._products(term.inputs, count) if tuple(row) not in known]
+            if added and count <= _MOST_INTERACTION_FUNCTIONS:
+                chance, excess = self._test(term.inputs, np.array(added))
+                if chance * len(terms) < _FALSE_ALARM and excess > worthwhile:
+                    finer[term.inputs] = count
+        return finer
+
+    def triples(self, known: set[tuple[int, ...]]) -> list[tuple[int, ...]]:
+        """If one is clear and there are few in all, the likely ones too, for the prior to judge."""
+        strength = np.median(self.trial.block.hyperparameter(self.trial.draws), axis=0)
+        inputs = np.sort(np.argsort(-strength, kind="stable")[:_SCREENED_INPUTS])
+        if len(inputs) < 3:
+            return []
+        screened = self._screen(inputs)
+        places = sorted(combinations(range(len(inputs)), 3), key=lambda place: -screened[place])
+        leading = [tuple(inputs[list(place)].tolist()) for place in places[:_SCREENED_TRIPLES]]
+        chances = {t: self._test(t, self._products(t, 16))[0] for t in leading if t not in known}
+        bar = _FALSE_ALARM / len(places)
+        if min(chances.values(), default=1) < bar and len(places) <= _SCREENED_TRIPLES:
+            bar = _LIKELY
+        offered = [triple for triple in chances if chances[triple] < bar]
+        return sorted(offered, key=lambda triple: chances[triple])[: _MOST_TRIPLES - len(known)]
+
+    def _screen(self, inputs: np.ndarray) -> np.ndarray:
+        """For every three inputs, the squared scores of products of their first two functions."""
+        functions = np.zeros((len(inputs), 2, self.table.rows))
+        for own, index in zip(functions, inputs, strict=True):
+            first = self.basis.marginals[index].functions(self.table.values[:, index]).T[:2]
+            own[: len(first)] = first
+        flat = functions.reshape(-1, self.table.rows)
+        squares = flat**2
+        scores = np.stack(
+            [
+                ((flat * row) @ flat.T) ** 2 / ((squares * row**2) @ squares.T + 1e-300)
+                for row in flat * self.pull
+            ]
+        )
+        return scores.reshape((len(inputs), 2) * 3).sum(axis=(1, 3, 5))
+
+    def _products(self, inputs: tuple[int, ...], count: int) -> np.ndarray:
+        return leading_products([self.basis.marginals[index] for index in inputs], count)
+
+    def _test(self, inputs: tuple[int, ...], factors: np.ndarray) -> tuple[float, float]:
+        """The chance of such scores by luck, for the smoothest function, the first few or all of
+        them; and how far the sum of their squares is above its mean."""
+        columns = self.basis.columns_of([Term(inputs, factors, slice(0))], self.table.values)
+        columns = np.ascontiguousarray(columns.T)
+        solved, chance, excess = self.trial.inverse_covariance(columns), 1.0, 0.0
+        for count in (1, 8, len(factors)):
+            information, axes = np.linalg.eigh(columns[:count] @ solved[:count].T)
+            if (seen := information > 1e-4 * abs(information[-1])).any():
+                scores = columns[:count] @ self.pull @ axes[:, seen] / np.sqrt(information[seen])
+                # Where the rows that these functions lean on are noisier than the model says.
+                weights = (solved[:count] ** 2).sum(axis=0)
+                statistic = scores @ scores / max(weights @ self.squares / weights.sum(), 1)
+                chance = min(chance, 3 * chdtrc(len(scores), statistic))
+                excess = statistic - len(scores)
+        return chance, excess

@@ -1,0 +1,171 @@
+"""Settling a model's unset options: the target's scale, the noise, and a sparse ANOVA model's basis."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...models.links import are_counts
+from ...models.model import Model
+from ...models.sparse_anova import SparseAnova, pilot_anova
+from ...tables.groups import runs_of_rows
+from ...tables.table import Table
+from .noise_signs import gross_rows
+from .reasons import reasons
+from .revision import Open, is_noise_free, revised
+from .trial import Trial
+
+_LEAST_ROWS, _MOST_ROWS = 1000, 4000
+_GRAM_BUDGET = 5e9  # rows x functions^2
+# Another scale must beat the target's own by this much in held-out log density. If it is no simpler,
+# it must add this many standard errors.
+_MARGIN, _STANDARD_ERRORS = 3.0, 2.0
+_WIDE_RATIO = 1.5  # over a narrower range the logarithm is all but straight
+_FAINT_OVERDISPERSION = 0.2
+
+
+def settle_options(model: Model, table: Table) -> tuple[Model, list[str]]:
+    """The model with nothing left unset, and notes on what was chosen and why."""
+    likelihood = model.likelihood_for(table)
+    model.noise(model.scaled(table))  # refuse a bad option before any work
+    sized, notes = model.sized_for(table)
+    is_anova = isinstance(model, SparseAnova)
+    law_is_open = model.likelihood is None and likelihood != "bernoulli"
+    has_repeats = table.groups is not None and table.groups.column is None
+    settled = replace(
+        sized,
+        likelihood=likelihood,
+        log_target=bool(model.log_target) or likelihood == "lognormal",
+        spread=model.spread if isinstance(model.spread, tuple) else False,
+        offsets=table.groups is not None and model.offsets is not False,
+    )
+    basis = model if isinstance(model, SparseAnova) else SparseAnova()
+    free = Open(
+        tails=law_is_open,
+        spread=model.spread is True or (law_is_open and model.spread is None),
+        offsets=has_repeats and model.offsets is None,
+        triples=basis.order is None and (is_anova or pilot_anova(table).order == 2),
+        functions=basis.functions is None and basis.finer is None,
+        interaction_functions=basis.interaction_functions is None and basis.finer is None,
+    )
+    needed = any(vars(free).values()) if is_anova else free.tails or free.spread or free.offsets
+    probe = settled if isinstance(settled, SparseAnova) else _probe_for(settled, table, law_is_open)
+    sample = _sample(table, probe) if needed else None
+    if sample is None:
+        return settled, notes + reasons(model, settled, table, None)
+
+    found, trial = _best_scale(
+        probe, sample, free, _other_scales(model, table) if law_is_open else []
+    )
+    settled = found if is_anova else _with_noise_of(found, settled, trial, law_is_open)
+    if settled.likelihood == "normal" and settled.log_target:
+        settled = replace(settled, likelihood="lognormal")
+    return settled, notes + reasons(model, settled, table, trial)
+
+
+def _probe_for(model: Model, table: Table, law_is_open: bool) -> SparseAnova:
+    return replace(
+        pilot_anova(table),
+        likelihood="normal" if law_is_open else model.likelihood,
+        log_target=model.log_target,
+        spread=model.spread,
+        offsets=model.offsets,
+    )
+
+
+def _with_noise_of(probe: SparseAnova, model: Model, trial: Trial, law_is_open: bool) -> Model:
+    """A model whose own loss is not the quadratic keeps it, unless there are gross errors."""
+    likelihood, spread = probe.likelihood, probe.spread
+    keeps_its_loss = law_is_open and model.default_likelihood != "normal"
+    if keeps_its_loss and not (likelihood == "student-t" and gross_rows(trial.residual).any()):
+        likelihood, spread = model.default_likelihood, False
+    return replace(
+        model,
+        likelihood=likelihood,
+        log_target=probe.log_target,
+        spread=spread,
+        offsets=probe.offsets,
+    )
+
+
+def _sample(table: Table, probe: SparseAnova) -> Table | None:
+    """The rows for the trials. The most extreme targets are among them, however rare they are."""
+    width = len(table.inputs)
+    size = width * (probe.functions or 1) + (probe.order != 1) * width**2 / 2 * (
+        probe.interaction_functions or 1
+    )
+    most = int(np.clip(_GRAM_BUDGET / size**2, _LEAST_ROWS, _MOST_ROWS))
+    if table.rows <= most:
+        return table
+    distance = np.abs(table.standard_target)
+    extreme = np.argsort(-distance)[:10]
+    sample = table.take(
+        np.union1d(runs_of_rows(table.rows, table.groups, most), extreme[distance[extreme] > 6])
+    )
+    named = {*(probe.spread if isinstance(probe.spread, tuple) else ())}
+    named.update(*(probe.interactions or ()), *(probe.finer or ()))
+    usable = (
+        np.ptp(sample.target) > 0
+        and named <= set(sample.names)
+        and len(np.unique(sample.values[:, 0])) > 1
+    )
+    return sample if usable else table
+
+
+def _other_scales(model: Model, table: Table) -> list[dict]:
+    target, scales = table.target, []
+    if model.log_target is None:
+        if target.min() > 0 and target.max() > _WIDE_RATIO * target.min():
+            scales.append({"log_target": True})
+        if (
+            model.takes_any_outcome
+            and are_counts(target).all()
+            and not (table.censoring or model.spread)
+        ):
+            scales.append({"likelihood": "negative-binomial"})
+    return scales
+
+
+def _best_scale(
+    probe: SparseAnova, table: Table, free: Open, others: list[dict]
+) -> tuple[SparseAnova, Trial]:
+    best, trial = revised(Trial(probe, table), table, free)
+    if not others or is_noise_free(trial):
+        return best, trial
+    own, highest = trial, _score(trial).sum()
+    for options in others:
+        first = Trial(replace(probe, **options), table)
+        # Where the target's own scale needs no mending, another must win without any.
+        if _is_simple(own.model) and not _beats(first, own):
+            continue
+        model, last = revised(first, table, free)
+        if _beats(last, own) and (trial is own or _score(last).sum() > highest):
+            best, trial, highest = model, last, _score(last).sum()
+    if best.likelihood == "negative-binomial" and probe.likelihood != "negative-binomial":
+        excess = (
+            np.median(trial.draws["overdispersion"])
+            * np.mean(table.target**2)
+            / table.target.mean()
+        )
+        if excess < _FAINT_OVERDISPERSION:
+            best = replace(best, likelihood="poisson")
+    return best, trial
+
+
+def _is_simple(model: SparseAnova) -> bool:
+    return model.likelihood != "student-t" and not model.spread
+
+
+def _beats(other: Trial, own: Trial) -> bool:
+    gain = _score(other) - _score(own)
+    if _is_simple(other.model) and len(other.awake) <= len(own.awake):
+        return gain.sum() > _MARGIN * (_is_simple(own.model) or len(other.awake) == len(own.awake))
+    return gain.sum() > _MARGIN + _STANDARD_ERRORS * gain.std() * np.sqrt(len(gain))
+
+
+def _score(trial: Trial) -> np.ndarray:
+    """Each row's held-out log density, less its part of one for each hyperparameter that saw it."""
+    density = trial.log_density
+    if are_counts(trial.table.target).all():  # to stand beside a probability, it cannot pass 1
+        density = np.minimum(density, 0)
+    spread = len(trial.noise.spread.labels) if trial.noise.spread else 0
+    return density - (len(trial.awake) + spread + len(trial.noise.priors)) / len(density)
