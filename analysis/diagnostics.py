@@ -84,6 +84,8 @@ def diagnose(problem: Problem, idata: xr.DataTree) -> Diagnostics:
     names = pd.Index(watched, name="name")
 
     problems = []
+    if "interrupted" in idata.attrs:
+        problems.append(f"Sampling was interrupted after {count} draws. Run it to the end.")
     if not np.isfinite(values).all():
         problems.append("Some draws are not finite. Try narrower priors, or another method.")
     if idata.attrs.get("surrogate") == "unsettled":

@@ -1,21 +1,23 @@
-"""A fit at a glance, as text and as HTML."""
+"""A result at a glance, as text and as HTML."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from html import escape
 from textwrap import fill
 
 import pandas as pd
 
-from .diagnostics import Diagnostics
-
 _MOST_ROWS = 15
 _LIKELY = 0.5
 _FORMATS = {"prob": "{:.2f}", "ess_bulk": "{:.0f}", "rank_lower": "{:d}", "rank_upper": "{:d}"}
 
+# A title, and a table of text.
+type Section = tuple[str, pd.DataFrame]
 
-def printable(text: str) -> str:
+
+def printable(text: object) -> str:
     """Text with its control characters spelled out, so that a column name cannot steer a terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
 
 
 def rounded(table: pd.DataFrame) -> pd.DataFrame:
@@ -25,44 +27,59 @@ def rounded(table: pd.DataFrame) -> pd.DataFrame:
     return shown.rename_axis(index=None).set_axis(table.columns, axis=1)
 
 
+def ranking_sections(inputs: pd.DataFrame, terms: pd.DataFrame | None) -> list[Section]:
+    cut = f", the first {_MOST_ROWS} of {len(inputs)}" if len(inputs) > _MOST_ROWS else ""
+    sections = [(f"Share of the variance by input{cut}, with 89% intervals", inputs)]
+    if terms is not None:
+        interactions = terms.drop(inputs.index, errors="ignore")
+        if len(likely := interactions[interactions["prob"] > _LIKELY]):
+            sections.append(("Interactions that are more likely than not", likely))
+    columns = ["mean", "lower", "upper", "prob", "rank_lower", "rank_upper"]
+    return [(title, rounded(table[columns].head(_MOST_ROWS))) for title, table in sections]
+
+
 @dataclass(frozen=True, eq=False)
-class Overview:
+class Page:
     heading: str
-    diagnostics: Diagnostics
-    inputs: pd.DataFrame
-    terms: pd.DataFrame | None
+    verdict: str
+    ok: bool
+    sections: list[Section]
     notes: list[str]
 
-    def _sections(self) -> list[tuple[str, pd.DataFrame]]:
-        cut = (
-            f", the first {_MOST_ROWS} of {len(self.inputs)}"
-            if len(self.inputs) > _MOST_ROWS
-            else ""
-        )
-        sections = [(f"Share of the variance by input{cut}, with 89% intervals", self.inputs)]
-        if self.terms is not None:
-            interactions = self.terms.drop(self.inputs.index, errors="ignore")
-            if len(likely := interactions[interactions["prob"] > _LIKELY]):
-                sections.append(("Interactions that are more likely than not", likely))
-        columns = ["mean", "lower", "upper", "prob", "rank_lower", "rank_upper"]
-        return [(title, rounded(table[columns].head(_MOST_ROWS))) for title, table in sections]
-
     def text(self) -> str:
-        blocks = [f"{printable(self.heading)}\n{fill(printable(self.diagnostics.verdict), 100)}"]
-        blocks += [f"{title}\n{table.to_string()}" for title, table in self._sections()]
+        blocks = [f"{printable(self.heading)}\n{fill(printable(self.verdict), 100)}"]
+        blocks += [f"{title}\n{table.to_string()}" for title, table in self._tables()]
         if self.notes:
             blocks.append("\n".join(fill(f"Note: {printable(note)}", 100) for note in self.notes))
         return "\n\n".join(blocks)
 
     def html(self) -> str:
-        style = (
-            "" if self.diagnostics.ok else ' style="border-left:4px solid #d55e00;padding:4px 8px"'
-        )
+        style = "" if self.ok else ' style="border-left:4px solid #d55e00;padding:4px 8px"'
         parts = [
             f"<p><strong>{escape(self.heading)}</strong></p>",
-            f"<p{style}>{escape(self.diagnostics.verdict)}</p>",
-            *(f"<p>{title}</p>{table.to_html(border=0)}" for title, table in self._sections()),
+            f"<p{style}>{escape(self.verdict)}</p>",
+            *(f"<p>{title}</p>{table.to_html(border=0)}" for title, table in self._tables()),
             *(f"<p>Note: {escape(note)}</p>" for note in self.notes),
         ]
         # The classes keep a notebook from typesetting a name such as $x_1$.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+    def _tables(self) -> list[Section]:
+        return [
+            (title, table.rename(index=printable, columns=printable).rename_axis(index=None))
+            for title, table in self.sections
+            if len(table)
+        ]
+
+
+class Display(ABC):
+    """What shows itself as a page, at a prompt and in a notebook."""
+
+    @abstractmethod
+    def page(self) -> Page: ...
+
+    def __repr__(self) -> str:
+        return self.page().text()
+
+    def _repr_html_(self) -> str:
+        return self.page().html()

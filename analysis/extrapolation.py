@@ -6,7 +6,7 @@ from ..models.block import Block, Draws, select
 
 # At d ranges past the end, the sd is _TURN d times that of the input's effect (the trend may stop),
 # and _BEND d^2 times that of its departure from a line (the bending may go on).
-_TURN, _BEND = 1.0, 8.0
+_TURN, _BEND = 1.5, 8.0
 _NODES, _DRAWS = 7, 8
 
 

@@ -14,9 +14,10 @@ from ..inference.settings import one_blas_thread
 from ..models.model import Model
 from ..models.problem import Problem
 from ..tables.errors import InputError, check_fraction, unknown
-from . import display, effects, prediction
+from . import display, effects, prediction, storage, views
 from .diagnostics import Diagnostics, diagnose
-from .loo import loo
+from .files import PathLike
+from .loo import loo, loo_pit
 from .relevance import Grouping, Shares, groups_of, ranking, shares_of
 from .residuals import warning_signs
 from .sensitivity import sensitivity, sensitivity_notes
@@ -27,10 +28,10 @@ if TYPE_CHECKING:
     import arviz as az
     import pymc as pm
 
-_BRIEF_DRAWS = 1000
+_BRIEF_DRAWS, _PIT_DRAWS = 1000, 100
 
 
-class Fit:
+class Fit(display.Display):
     """A posterior, and the answers that it gives.
 
     Attributes
@@ -39,28 +40,33 @@ class Fit:
         The specification, with every option that was unset filled in.
     method
         The name of the inference method.
+    table
+        The rows that were fitted, encoded. `table.frame` has their inputs in the user's terms.
     idata
         The draws, as an ArviZ DataTree. Its posterior has `input_share`, and `term_share` if the
         model has terms. An optimiser's path is in the group "approximation".
     """
 
     def __init__(
-        self, model: Model, method: str, problem: Problem, idata: xr.DataTree, notes: list[str]
+        self, model: Model, problem: Problem, idata: xr.DataTree, notes: list[str]
     ) -> None:
-        self.model, self.method, self.idata = model, method, idata
-        self._problem, self._table = problem, problem.table
-        self._draws = flatten(idata)
-        self._choices = notes
+        self.model, self.idata, self.table = model, idata, problem.table
+        self.method: str = idata.attrs["method"]
+        self._problem, self._choices, self._draws = problem, notes, flatten(idata)
         self._explicit = "term" in problem.block.coords
         posterior = idata["posterior"]
         self._chains = None if "approximation" in idata else posterior.sizes["chain"]
-        self._shares = shares_of(problem, self._draws, None)
-        shape = (posterior.sizes["chain"], posterior.sizes["draw"], -1)
+        shape = (posterior.sizes["chain"], posterior.sizes["draw"])
         for dim in ("input", "term") if self._explicit else ("input",):
-            share = getattr(self._shares, f"by_{dim}").reshape(shape)
-            posterior[f"{dim}_share"] = xr.Variable(("chain", "draw", dim), share)
+            if (name := f"{dim}_share") not in posterior:
+                share = self._draws[name] = getattr(self._shares, f"by_{dim}")
+                posterior[name] = xr.Variable(("chain", "draw", dim), share.reshape(*shape, -1))
         self._diagnostics = diagnose(problem, idata)
         idata.attrs["verdict"] = self._diagnostics.verdict
+
+    @cached_property
+    def _shares(self) -> Shares:
+        return shares_of(self._problem, self._draws, None)
 
     @property
     def notes(self) -> list[str]:
@@ -73,8 +79,9 @@ class Fit:
             return [
                 *self._choices,
                 *warning_signs(self._problem, self._draws),
-                *stand_in_notes(self._table, self._shares.by_input),
-                *sensitivity_notes(self.sensitivity()),
+                *stand_in_notes(self.table, self._draws["input_share"]),
+                # An optimiser's Gaussian has the wrong tails for importance weights.
+                *(sensitivity_notes(self.sensitivity()) if self._chains else []),
             ]
 
     @cached_property
@@ -115,7 +122,7 @@ class Fit:
         `prior` is ArviZ's measure, and `shift` the slope of the mean share in the priors' power.
         `set_by_prior` is True where they pass 0.05 and 0.005.
         """
-        return self._marked(sensitivity(self.model, self._problem, flatten(self.idata)))
+        return self._marked(sensitivity(self.model, self._problem, self._draws))
 
     @one_blas_thread()
     def relevance(
@@ -146,10 +153,12 @@ class Fit:
         check_fraction("threshold", threshold)
         if measure not in ("share", "hyperparameter"):
             raise unknown("measure", measure, ["share", "hyperparameter"])
-        shares, brief = (
-            (self._shares, self._brief_shares) if over is None else self._shares_over(over)
+        by_input, brief = (
+            (self._draws["input_share"], self._brief_shares)
+            if over is None
+            else self._shares_over(over)
         )
-        names = self._table.names
+        names = self.table.names
         if by == "term":
             if measure == "hyperparameter" and not self._explicit:
                 raise InputError("This model has a hyperparameter for each input, not each term.")
@@ -160,9 +169,7 @@ class Fit:
         else:
             groups = groups_of(by, names)
             each = (
-                shares.by_input
-                if measure == "share"
-                else self._problem.block.hyperparameter(self._draws)
+                by_input if measure == "share" else self._problem.block.hyperparameter(self._draws)
             )
             labels = list(groups)
             values = np.column_stack([each[:, members].sum(axis=1) for members in groups.values()])
@@ -180,12 +187,12 @@ class Fit:
         change from a typical row, or with `latent` the term itself, on the link's scale.
         """
         check_fraction("ci_prob", ci_prob)
-        inputs = effects.term_inputs(term, self._table.names)
-        points, table = effects.grid(self._table, inputs)
+        inputs = effects.term_inputs(term, self.table.names)
+        points, table = effects.grid(self.table, inputs)
         split, ordered = self._brief_shares.split, tuple(sorted(inputs))
         if self._explicit and ordered not in split.terms:
             raise unknown("term", term, self._problem.block.coords["term"])
-        scale, effect = self._table.scale, split.effect(ordered, points)
+        scale, effect = self.table.scale, split.effect(ordered, points)
         if latent or scale.link == "identity":
             return self._marked(table.join(scale.unit * summarise(effect, ci_prob)))
         change = scale.restored(self._typical + effect) - scale.restored(self._typical)
@@ -194,7 +201,7 @@ class Fit:
     @cached_property
     def _typical(self) -> np.ndarray:
         """About the mean of f over the rows and the draws."""
-        rows = np.random.default_rng(0).permutation(self._table.rows)[:2000]
+        rows = np.random.default_rng(0).permutation(self.table.rows)[:2000]
         few = flatten(self.idata, max(len(self._draws["noise_sd"]) // 100, 1))
         return function_at(self._problem, few, rows).mean()
 
@@ -205,13 +212,13 @@ class Fit:
         For a binary target they are those of the event's probability. Censoring is not applied.
         """
         check_fraction("ci_prob", ci_prob)
-        table = prediction.predict(self._problem, self._draws, self._table.encode(new), ci_prob)
+        table = prediction.predict(self._problem, self._draws, self.table.encode(new), ci_prob)
         return self._marked(table.set_axis(new.index))
 
     @one_blas_thread()
     def log_density(self, new: pd.DataFrame) -> pd.Series:
         """The log predictive density of each row's target. NaN where the target is missing."""
-        values, target = self._table.encode(new), self._table.target_of(new)
+        values, target = self.table.encode(new), self.table.target_of(new)
         density = prediction.log_density(self._problem, self._draws, values, *target)
         label = self._diagnostics.label
         return pd.Series(
@@ -225,6 +232,68 @@ class Fit:
         A row's whole group is left out with it.
         """
         return loo(self._problem, flatten(self.idata, self._every), self._chains or 1)
+
+    @one_blas_thread()
+    def loo_pit(self) -> pd.Series:
+        """Where each target falls in its leave-one-out predictive law: uniform if that is right."""
+        every = max(len(self._draws["noise_sd"]) // _PIT_DRAWS, 1)
+        return loo_pit(self._problem, flatten(self.idata, every))
+
+    def r_squared(self, *, ci_prob: float = CI_PROB) -> pd.Series:
+        """The sum of the shares: its mean, sd and interval."""
+        return summarise(self._draws["input_share"].sum(axis=1)[None], ci_prob).iloc[0]
+
+    def rank_probabilities(self) -> pd.DataFrame:
+        """Inputs x ranks: the probability that each input has each place."""
+        return views.rank_probabilities(self.table.names, self._draws["input_share"])
+
+    @property
+    def terms(self) -> dict[str, tuple[str, ...]]:
+        """The inputs of each term that `relevance(by="term")` lists, by its label."""
+        terms = [
+            tuple(self.table.names[i] for i in term) for term in self._brief_shares.split.terms
+        ]
+        return {":".join(term): term for term in terms}
+
+    @one_blas_thread()
+    def interactions(self) -> pd.DataFrame:
+        """Inputs x inputs: mean shares of pairs, and of main effects on the diagonal."""
+        brief, order = self._brief_shares, self.rank_probabilities().index
+        matrix = views.interaction_matrix(
+            self.table.names, brief.split.terms, brief.by_term.mean(axis=0)
+        )
+        return matrix.loc[order, order]
+
+    def support(self, term: str | Sequence[str]) -> pd.Series:
+        """For each row of `effect(term)`: 1 among the data, falling to 0 where there are none."""
+        inputs = effects.term_inputs(term, self.table.names)
+        points = effects.grid(self.table, inputs)[0]
+        return pd.Series(views.support(self.table, inputs, points), name="support")
+
+    def network_weights(self) -> pd.DataFrame:
+        """An `ArdNetwork`'s weights in a typical draw: into each hidden unit, and out of it."""
+        return views.network_weights(self._problem.block, self._draws)
+
+    @one_blas_thread()
+    def fitted(self, *, most: int | None = None, ci_prob: float = CI_PROB) -> pd.DataFrame:
+        """`predict` at the fitted rows, or at a fixed sample of `most`, beside the `observed` target."""
+        check_fraction("ci_prob", ci_prob)
+        table = self.table
+        rows = np.sort(np.random.default_rng(0).permutation(table.rows)[:most])
+        predicted = prediction.predict(self._problem, self._draws, table.values[rows], ci_prob)
+        return self._marked(
+            predicted.assign(observed=table.target[rows]).set_axis(table.index[rows])
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write one netCDF file, for `pmr.load` or ArviZ. It holds the fitted rows too."""
+        storage.write(path, self.model, self._problem, self.idata, self._choices)
+
+    def report(self, path: PathLike) -> None:
+        """Write one HTML file that opens offline: the answer, the plots and the checks."""
+        from ..report.page import write_report
+
+        write_report(self, path)
 
     @property
     def _every(self) -> int:
@@ -240,30 +309,33 @@ class Fit:
             return shares
         return shares_of(self._problem, flatten(self.idata, self._every), values)
 
-    def _shares_over(self, frame: pd.DataFrame) -> tuple[Shares, Shares]:
-        values = self._table.encode(frame)
+    def _shares_over(self, frame: pd.DataFrame) -> tuple[np.ndarray, Shares]:
+        values = self.table.encode(frame)
         if len(values) < 2:
             raise InputError("Shares are parts of a variance, so over= needs at least two rows.")
         shares = shares_of(self._problem, self._draws, values)
-        return shares, self._briefly(shares, values)
+        return shares.by_input, self._briefly(shares, values)
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
         """Put any warning in a table's corner, where it shows as text and as HTML."""
         return table.rename_axis(columns=self._diagnostics.label)
 
+    def page(self) -> display.Page:
+        return self._page
+
     @cached_property
-    def _overview(self) -> display.Overview:
-        explained = np.mean(self._shares.by_input.sum(axis=1))
+    def _page(self) -> display.Page:
         heading = (
-            f"{type(self.model).__name__} fit of {self._table.target_name} by {self.method}: "
-            f"{self._table.rows} rows, {explained:.0%} of the variance explained"
+            f"{type(self.model).__name__} fit of {self.table.target_name} by {self.method}: "
+            f"{self.table.rows} rows, {self.r_squared()['mean']:z.0%} of the variance explained"
         )
         # Terms that are not explicit are costly to find, so they wait to be asked for.
         terms = self.relevance(by="term") if self._explicit else None
-        return display.Overview(heading, self._diagnostics, self.relevance(), terms, self._notes)
+        sections, checks = display.ranking_sections(self.relevance(), terms), self._diagnostics
+        return display.Page(heading, checks.verdict, checks.ok, sections, self._notes)
 
-    def __repr__(self) -> str:
-        return self._overview.text()
 
-    def _repr_html_(self) -> str:
-        return self._overview.html()
+def load(path: PathLike) -> Fit:
+    """A fit from `fit.save`. The file holds no code, so opening one runs none."""
+    with one_blas_thread():
+        return Fit(*storage.read(path))

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ..inference.leave_out import LeaveOut
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 # Past these sizes, of the table and of a group, plain importance sampling has to serve.
 _INTEGRATED_ROWS, _INTEGRATED_GROUP = 3000, 300
-_MATCHED_DRAWS = 100
+_MATCHED_DRAWS, _REPLICATES = 100, 5
 
 
 def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
@@ -57,7 +58,7 @@ def held_out_log_likelihood(problem: Problem, draws: Draws) -> tuple[np.ndarray,
     table, count = problem.table, len(draws["noise_sd"])
     group = table.groups.codes if table.groups else np.arange(table.rows)
     pointwise, joint = np.empty((count, table.rows)), None
-    if table.rows > _INTEGRATED_ROWS or np.bincount(group).max() > _INTEGRATED_GROUP:
+    if not _integrates(group):
         for part in chunks(table.rows, count):
             values, sides = table.values[part], None if table.sides is None else table.sides[part]
             f, spread = (
@@ -75,6 +76,43 @@ def held_out_log_likelihood(problem: Problem, draws: Draws) -> tuple[np.ndarray,
             pointwise[index], joint[index] = leave_out.log_density(cavity, draw), cavity.joint
         joint = joint if table.groups else None
     return pointwise + table.log_jacobian, joint
+
+
+def loo_pit(problem: Problem, draws: Draws) -> pd.Series:
+    """From replicates of each held-out row. Ties, as of counts or at a bound, are broken at random."""
+    from arviz_stats.base import array_stats
+
+    table, noise, rng = problem.table, problem.noise, np.random.default_rng(0)
+    group = table.groups.codes if table.groups else np.arange(table.rows)
+    count, rows = len(draws["noise_sd"]), np.sort(rng.permutation(table.rows)[:_INTEGRATED_ROWS])
+    spread = noise.spread_at(table.values[rows], draws)
+    if _integrates(group):
+        leave_out = LeaveOut(problem, _surrogate(problem, draws), group)
+        mean, variance, joint, *_ = np.stack(
+            [leave_out.cavity(select(draws, i)) for i in range(count)], -1
+        )
+        weight = np.exp(array_stats.psislw(joint, axis=-1)[0])
+    else:  # one row among so many hardly moves f
+        mean = function_at(problem, draws, rows) + noise.new_offset(spread, draws)
+        variance, weight = np.zeros((1, 1)), np.full((1, count), 1 / count)
+    observed, (below, up_to) = noise.observed[rows, None], np.zeros((2, len(rows)))
+    for _ in range(_REPLICATES):
+        f = mean + np.sqrt(variance) * rng.standard_normal(mean.shape)
+        replicate = noise.law.simulate(f, draws, spread, rng)
+        below += ((replicate < observed) * weight).sum(axis=1) / _REPLICATES
+        up_to += ((replicate <= observed) * weight).sum(axis=1) / _REPLICATES
+    if table.sides is not None:
+        below, up_to = (
+            np.where(table.sides[rows] < 0, 0, below),
+            np.where(table.sides[rows] > 0, 1, up_to),
+        )
+    step = 1 / (count * _REPLICATES)  # no estimate from so few draws is exactly 0 or 1
+    pit = (below + rng.random(len(rows)) * (up_to - below + step)) / (1 + step)
+    return pd.Series(pit.clip(0, 1), table.index[rows], name="loo_pit")
+
+
+def _integrates(group: np.ndarray) -> bool:
+    return len(group) <= _INTEGRATED_ROWS and np.bincount(group).max() <= _INTEGRATED_GROUP
 
 
 def _surrogate(problem: Problem, draws: Draws) -> Surrogate:

@@ -1,10 +1,12 @@
 """`pmr.fit`: check the table, settle the model, infer, and add the shares."""
 
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from ..inference.methods import METHODS, choose, infer
 from ..inference.pilot.options import settle_options
@@ -17,6 +19,7 @@ from ..tables.table import Grouping, prepare
 from ..tables.target import Censor
 from .diagnostics import ConvergenceWarning
 from .fit import Fit
+from .specification import as_source
 
 
 def fit(
@@ -58,32 +61,96 @@ def fit(
         Warm-up steps in each chain, chains, and how many run at once.
     random_seed
         The same seed gives the same fit, whatever `cores` is.
+
+    Ctrl-C during sampling returns the draws so far, marked as not converged.
     """
+    result = fit_quietly(
+        data,
+        target,
+        inputs,
+        groups,
+        censor,
+        model,
+        method,
+        draws,
+        tune,
+        chains,
+        cores,
+        random_seed,
+        progressbar,
+    )
+    if not result.diagnostics().ok:
+        warnings.warn(result.diagnostics().verdict, ConvergenceWarning, stacklevel=2)
+    return result
+
+
+@one_blas_thread()
+def fit_quietly(
+    data: pd.DataFrame,
+    target: Hashable,
+    inputs: Iterable[Hashable] | None = None,
+    groups: Grouping = None,
+    censor: Censor = None,
+    model: Model | None = None,
+    method: str | None = None,
+    draws: int | None = None,
+    tune: int = 500,
+    chains: int = 4,
+    cores: int | None = None,
+    random_seed: int | np.random.Generator | None = None,
+    progressbar: bool = True,
+) -> Fit:
+    """`fit`, for callers that report a failure to converge in their own way."""
     settings = Settings.checked(draws, tune, chains, cores, random_seed, progressbar)
-    model = SparseAnova() if model is None else model
-    if not isinstance(model, Model):
+    asked = SparseAnova() if model is None else model
+    if not isinstance(asked, Model):
         raise InputError(f"model must be a model such as pmr.SparseAnova(), not {model!r}.")
     if method is not None and method not in METHODS:
         raise unknown("method", method, METHODS)
     table = prepare(data, target, inputs, groups, censor)
 
-    with one_blas_thread():
-        model, notes = settle_options(model, table)
-        model, selected = settle(model, table)
-        problem = model.problem(table)
-        method = choose(method, model, problem)
-        notes += selected
-        for idata in infer(method, problem, settings):
-            idata.attrs.update(method=method, random_seed=settings.seed)
-            result = Fit(
-                model,
-                method,
-                problem,
-                idata,
-                [*table.notes, *notes, *idata.attrs.get("notes", "").splitlines()],
-            )
-            if result.diagnostics().ok or draws is not None or chains == 1:
-                break
-    if not result.diagnostics().ok:
-        warnings.warn(result.diagnostics().verdict, ConvergenceWarning, stacklevel=2)
+    settled, chosen = settle_options(asked, table)
+    settled, selected = settle(settled, table)
+    problem = settled.problem(table)
+    method = choose(method, settled, problem)
+    arguments = {
+        "target": table.target_name,
+        "inputs": None if inputs is None else table.names,
+        "groups": groups,
+        "censor": censor,
+        "model": asked,
+        "method": method,
+        "draws": draws,
+        "tune": tune,
+        "chains": chains,
+        "random_seed": settings.seed,
+    }
+    call = "".join(f"    {k}={as_source(v)},\n" for k, v in arguments.items() if v is not None)
+    origin = {
+        "method": method,
+        "random_seed": settings.seed,
+        "call": f"pmr.fit(\n    data,\n{call})",
+    }
+
+    def result_of(idata: xr.DataTree) -> Fit:
+        idata.attrs.update(origin, version=version("pymc-relevance"))
+        notes = [*table.notes, *chosen, *selected, *idata.attrs.get("notes", "").splitlines()]
+        return Fit(settled, problem, idata, notes)
+
+    results = map(result_of, infer(method, problem, settings))
+    first = next(results)
+    if draws is not None or chains == 1 or "interrupted" in first.idata.attrs:
+        return first
+    return _until_converged(first, results, result_of)
+
+
+def _until_converged(
+    result: Fit, further: Iterator[Fit], result_of: Callable[[xr.DataTree], Fit]
+) -> Fit:
+    try:
+        while not result.diagnostics().ok and (better := next(further, None)):
+            result = better
+    except KeyboardInterrupt:
+        result.idata.attrs["interrupted"] = 1
+        return result_of(result.idata)
     return result

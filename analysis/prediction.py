@@ -53,9 +53,7 @@ def predictive(
     if not isinstance(law, Poisson):
         return rate.mean(axis=1), rate.std(axis=1), rate
     # Each row has the same random numbers, so that no prediction depends on the rest of its batch.
-    counts = np.array(
-        [law.draw_counts(own, draws, np.random.default_rng(0)) for own in rate], float
-    )
+    counts = np.array([law.simulate(own, draws, 1, np.random.default_rng(0)) for own in f + offset])
     variance = rate.var(axis=1) + law.variance_and_curvature(rate, draws)[0].mean(axis=1)
     return rate.mean(axis=1), np.sqrt(variance), counts
 

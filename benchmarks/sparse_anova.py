@@ -59,19 +59,7 @@ def methods():
     show("Gibbs and NUTS; gaps are between their mean term shares", rows)
 
 
-def real():
-    for name in ("auto-mpg", "boston", "concrete"):
-        with timed() as spent:
-            folds = [
-                scores(fit(train, seed), test) for seed, (train, test) in enumerate(splits(name))
-            ]
-        show(
-            f"{name}, mean of ten folds",
-            [{**pd.DataFrame(folds).mean(), "seconds": spent.wall / 10}],
-        )
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (friedman, noise, methods, real)}
+    parts = {part.__name__: part for part in (friedman, noise, methods)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

@@ -1,6 +1,7 @@
 """`method="gibbs"`: chains of collapsed Gibbs sweeps, for a sparse sum of terms."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -9,8 +10,8 @@ from ..models.block import Draws
 from ..models.likelihoods import NormalMixture
 from ..models.problem import Problem
 from .chain import AugmentedChain, Chain
-from .results import to_datatree
-from .settings import Settings
+from .results import marked_if_short, to_datatree
+from .settings import LEAST_DRAWS, Settings
 
 _MOST_SWEEPS_A_DRAW = 8
 # Chains pause after this many sweeps, to show progress and to let an interrupt through.
@@ -35,8 +36,8 @@ def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
     kind = Chain if problem.is_plain else AugmentedChain
     chains = [kind(problem, rng) for rng in settings.generators()]
     _advance(chains, settings, "Tuning", settings.tune, sweeps=1, tuning=True)
-    draws = _advance(chains, settings, "Sampling", settings.draws, sweeps=1)
-    yield to_datatree(problem, draws)
+    draws = _advance(chains, settings, "Sampling", settings.draws, sweeps=1, keep_part=True)
+    yield marked_if_short(to_datatree(problem, draws), settings.draws)
 
     sweeps = 2
     while sweeps <= _MOST_SWEEPS_A_DRAW:
@@ -56,20 +57,25 @@ def _advance(
     count: int,
     sweeps: int,
     tuning: bool = False,
+    keep_part: bool = False,
 ) -> list[Draws]:
-    """`count` more draws of each chain, `sweeps` apart."""
+    """`count` more draws of each chain, `sweeps` apart. With `keep_part`, Ctrl-C gives those so far."""
     kept: list[list[Draws]] = [[] for _ in chains]
-    with settings.progress(label, count * len(chains)) as bar:
-        for start in range(0, count, _LEG):
-            steps = min(_LEG, count - start)
 
-            def leg(index: int, steps: int = steps) -> None:
-                for _ in range(steps):
-                    for _ in range(sweeps):
-                        chains[index].step(tuning)
-                    if not tuning:
-                        kept[index].append(chains[index].record())
+    def leg(index: int, steps: int) -> None:
+        for _ in range(steps):
+            for _ in range(sweeps):
+                chains[index].step(tuning)
+            if not tuning:
+                kept[index].append(chains[index].record())
 
-            settings.map(leg, range(len(chains)))
-            bar.update(steps * len(chains))
-    return [chain.complete(records) for chain, records in zip(chains, kept, strict=True) if records]
+    try:
+        with settings.progress(label, count * len(chains)) as bar:
+            for start in range(0, count, length := max(_LEG // sweeps, 1)):
+                steps = min(length, count - start)
+                settings.map(partial(leg, steps=steps), range(len(chains)))
+                bar.update(steps * len(chains))
+    except KeyboardInterrupt:
+        if not keep_part or (count := min(map(len, kept))) < LEAST_DRAWS:
+            raise
+    return [chain.complete(own[:count]) for chain, own in zip(chains, kept, strict=True) if own]

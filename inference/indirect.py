@@ -36,14 +36,15 @@ def with_real_noise(
             gap = _evidence_gap(problem, matched, flatten(plain), generators[0])
             moved = outcome[["log_evidence", "objective", "final_objective"]] + gap
             idata["approximation"] = outcome.assign({**moved.data_vars, "pareto_k": np.nan})
-        idata.attrs.update(plain.attrs, surrogate="settled" if matched.settled else "unsettled")
+        idata.attrs = {**plain.attrs, "surrogate": "settled" if matched.settled else "unsettled"}
         yield idata
 
 
-def _noise_given(problem: Problem, draws: Draws, rng: np.random.Generator) -> Draws:
+def _noise_given(problem: Problem, draws: Draws, rng: np.random.Generator) -> dict[str, np.ndarray]:
     table, count = problem.table, len(draws["noise_sd"])
     rows = runs_of_rows(table.rows, table.groups, NOISE_ROWS)
-    chain, records = NoiseChain(problem.noise, rng, rows), []
+    chain = NoiseChain(problem.noise, rng, rows)
+    records: list[dict[str, np.ndarray]] = []
     for part in chunks(count, len(rows)):
         for f in np.ascontiguousarray(function_at(problem, select(draws, part), rows).T):
             if not records:
@@ -60,9 +61,10 @@ def _evidence_gap(
     surrogate, table = matched.surrogate, problem.table
     few = select(draws, slice(None, None, max(len(draws["noise_sd"]) // _EVIDENCE_DRAWS, 1)))
     pattern, level = surrogate.pattern()
-    chain, gaps = NoiseChain(problem.noise, rng), []
-    for f, noise_sd in zip(function_at(problem, few).T.copy(), few["noise_sd"], strict=True):
-        chain.step(f) if gaps else chain.warm_up(f)
+    chain, functions, gaps = NoiseChain(problem.noise, rng), function_at(problem, few).T.copy(), []
+    chain.warm_up(functions[0])
+    for f, noise_sd in zip(functions, few["noise_sd"], strict=True):
+        chain.step(f)
         mean, precision = (
             chain.mean(f),
             surrogate.precision * level * (table.scale.unit / noise_sd) ** 2,

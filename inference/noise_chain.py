@@ -49,7 +49,7 @@ class NoiseChain:
         self.spread_weight = np.zeros(len(design))
         self._size_priors = self._priors_of_sizes()
         is_mixture = isinstance(self.law, NormalMixture)
-        self._free = np.flatnonzero([is_mixture, groups, *np.ones(len(design))])
+        self._free = np.flatnonzero(np.r_[is_mixture, groups, np.ones(len(design))])
 
     def _priors_of_sizes(self) -> np.ndarray:
         noise, priors = self.noise, np.zeros((2 + len(self.spread_weight), 4))

@@ -9,8 +9,8 @@ import xarray as xr
 from ..models.block import Draws, LinearBlock, select
 from ..models.problem import Problem
 from .density import collapsed_density, has_gamma_density, overrides
-from .results import to_datatree
-from .settings import Settings
+from .results import marked_if_short, to_datatree
+from .settings import LEAST_DRAWS, Settings
 from .start import starting_point
 
 # Steps a kept draw and the target acceptance rate: of the first run, and of a slower second one.
@@ -41,12 +41,13 @@ def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
         trace = _sample(compiled, settings, thinning, target_accept, seed)
         kept = slice(thinning - 1, None, thinning)
         collapsed = [
-            select(read(trace["posterior"].isel(chain=c)), kept) for c in range(settings.chains)
+            select(read(trace["posterior"].sel(chain=c)), kept) for c in trace["posterior"].chain
         ]
         chains = settings.map(
-            lambda pair: problem.restore(*pair), zip(collapsed, generators, strict=True)
+            lambda pair: problem.restore(*pair), zip(collapsed, generators, strict=False)
         )
-        yield to_datatree(problem, chains, _statistics(trace, thinning))
+        idata = to_datatree(problem, chains, _statistics(trace, thinning))
+        yield marked_if_short(idata, settings.draws, settings.chains)
 
 
 def _from_model(problem: Problem, settings: Settings) -> Target:
@@ -54,12 +55,12 @@ def _from_model(problem: Problem, settings: Settings) -> Target:
 
     model = problem.collapsed()
     names = [variable.name for variable in model.free_RVs]
-    # A network's chains start apart, at its prior, so that R-hat can see if they end apart.
-    start = (
-        starting_point(problem, settings)
-        if isinstance(problem.block, LinearBlock) or hasattr(problem.block, "gamma_evidence")
-        else None
+    # A network's chains start apart, at its prior, so that R-hat can see if they end apart. With its
+    # output weights sampled too, they would all stay there, and miss every interaction.
+    at_prior = problem.is_plain and not (
+        isinstance(problem.block, LinearBlock) or hasattr(problem.block, "gamma_evidence")
     )
+    start = None if at_prior else starting_point(problem, settings)
     compiled = nutpie.compile_pymc_model(
         model, var_names=names, initial_points=overrides(model, start)
     )
@@ -99,7 +100,7 @@ def _sample(
 
     draws = settings.draws * thinning
     with settings.progress("Sampling", (settings.tune + draws) * settings.chains) as bar:
-        return nutpie.sample(
+        sampler = nutpie.sample(
             compiled,
             draws=draws,
             tune=settings.tune,
@@ -108,11 +109,32 @@ def _sample(
             seed=seed,
             target_accept=target_accept,
             save_warmup=False,
+            blocking=False,
             progress_bar=False,
             progress_callback=lambda chains: bar.update(
                 sum(c.finished_draws for c in chains) - bar.n
             ),
         )
+        try:
+            return sampler.wait()
+        except KeyboardInterrupt:
+            if thinning > 1:  # the first run's draws are better than part of the second's
+                sampler.cancel()
+                raise
+            return _part_so_far(sampler)
+
+
+def _part_so_far(sampler: Any) -> Any:
+    """The chains and the length that keep the most draws. Chains beyond the cores start late."""
+    try:
+        trace = sampler.abort()
+        lengths = np.isfinite(trace["sample_stats"]["energy"].values).sum(axis=1)
+    except (ValueError, LookupError):  # nutpie has no trace to give before its first draw
+        lengths = np.zeros(1, dtype=int)
+    length = max(lengths, key=lambda own: own * (lengths >= own).sum())
+    if length < LEAST_DRAWS:
+        raise KeyboardInterrupt
+    return trace.isel(chain=lengths >= length, draw=slice(length), missing_dims="ignore")
 
 
 def _statistics(trace: Any, thinning: int) -> dict[str, Any]:

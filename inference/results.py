@@ -38,6 +38,14 @@ def to_datatree(
     return xr.DataTree.from_dict(groups)
 
 
+def marked_if_short(idata: xr.DataTree, draws: int, chains: int = 0) -> xr.DataTree:
+    """Only an interruption leaves fewer draws or chains than were asked for."""
+    sizes = idata["posterior"].sizes
+    if sizes["draw"] < draws or sizes["chain"] < chains:
+        idata.attrs["interrupted"] = 1
+    return idata
+
+
 @dataclass(frozen=True)
 class Approximation:
     """How an optimiser fared. It travels in the DataTree's "approximation" group."""

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from ..tables.errors import InputError, check_count
 
-DEFAULT_DRAWS = 1000
+DEFAULT_DRAWS, LEAST_DRAWS = 1000, 4
 
 
 @contextmanager
@@ -20,6 +20,13 @@ def one_blas_thread() -> Iterator[None]:
     """Threads inside BLAS slow small products down, fight the chains for cores, and change rounding."""
     with threadpool_limits(1, user_api="blas"):
         yield
+
+
+def resolve_seed(random_seed: int | np.random.Generator | None) -> int:
+    if random_seed is None or isinstance(random_seed, np.random.Generator):
+        return int(np.random.default_rng(random_seed).integers(2**31))
+    check_count("random_seed", random_seed, least=0)
+    return int(random_seed)
 
 
 @dataclass(frozen=True)
@@ -46,16 +53,15 @@ class Settings:
             cores = (
                 len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
             )
-        if random_seed is None or isinstance(random_seed, np.random.Generator):
-            random_seed = int(np.random.default_rng(random_seed).integers(2**31))
-        check_count("draws", draws, least=4)
+        check_count("draws", draws, least=LEAST_DRAWS)
         check_count("tune", tune)
         check_count("chains", chains)
         check_count("cores", cores)
-        check_count("random_seed", random_seed, least=0)
         if not isinstance(progressbar, bool):
             raise InputError(f"progressbar must be True or False, not {progressbar!r}.")
-        return cls(draws, tune, chains, min(cores or 1, chains), int(random_seed), progressbar)
+        return cls(
+            draws, tune, chains, min(cores or 1, chains), resolve_seed(random_seed), progressbar
+        )
 
     def generators(self) -> list[np.random.Generator]:
         """One for each chain, so that no result depends on how the chains share the cores."""

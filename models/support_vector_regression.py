@@ -17,6 +17,7 @@ from .block import Block
 from .grouped_prior import GroupedBlock, GroupedPrior
 from .kernels.centres import spread_centres
 from .kernels.library import SCALED, Kernel, KernelName, check_kernel, inducing_points
+from .kernels.marginal import with_fixed_signs
 from .model import Model
 from .priors import Gamma
 
@@ -87,7 +88,9 @@ class FixedKernelBlock(GroupedBlock):
         eigenvalue, vectors = np.linalg.eigh(self.kernel(self.centres, self.centres))
         seen = eigenvalue > 1e-10 * eigenvalue[-1]
         # Scaled to a mean variance of 1 at the centres, so that one prior suits every kernel.
-        self.whitening = vectors[:, seen] / np.sqrt(eigenvalue[seen] * eigenvalue.mean())
+        self.whitening = with_fixed_signs(vectors[:, seen]) / np.sqrt(
+            eigenvalue[seen] * eigenvalue.mean()
+        )
         self.size = 1 + int(seen.sum())
         owner = np.r_[-1, np.zeros(self.size - 1, dtype=int)]
         self.grouped_prior = GroupedPrior(

@@ -1,18 +1,14 @@
-"""The `pymc-relevance` command. It imports the rest late, so that --help answers at once."""
+"""The arguments of the `pymc-relevance` command. The work is imported late, so --help answers at once."""
 
 import argparse
 import sys
-import warnings
 from collections.abc import Sequence
 from io import TextIOWrapper
-from typing import TYPE_CHECKING, NoReturn
+from typing import Any, NoReturn
 
 import pymc_relevance as pmr
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_MODELS = {
+MODELS = {
     "sparse-anova": "SparseAnova",
     "ard-network": "ArdNetwork",
     "ard-gaussian-process": "ArdGaussianProcess",
@@ -21,12 +17,16 @@ _MODELS = {
     "supanova": "Supanova",
     "basis-search": "BasisSearch",
 }
+INTERRUPTED = 130
 _EXAMPLES = """examples:
+  pymc-relevance report --example auto-mpg --output report.html
+  pymc-relevance report cars.csv --target mpg --output cars.html --save cars.nc
+  pymc-relevance predict cars.nc new-cars.csv
   pymc-relevance rank --example auto-mpg
-  pymc-relevance rank cars.csv --target mpg --by term
-  pymc-relevance rank cars.csv --target mpg --inputs weight year --format json --seed 1
+  pymc-relevance rank cars.csv --target mpg --inputs weight year --by term --format json --seed 1
 """
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_LAYOUT: Any = {"epilog": _EXAMPLES, "formatter_class": argparse.RawDescriptionHelpFormatter}
+_FILE = "a table with a header row"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,96 +35,63 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parser() -> _Parser:
-    layout = {"epilog": _EXAMPLES, "formatter_class": argparse.RawDescriptionHelpFormatter}
-    parser = _Parser(prog="pymc-relevance", description=str(pmr.__doc__).split("\n")[0], **layout)  # type: ignore[arg-type]
+    parser = _Parser(prog="pymc-relevance", description=str(pmr.__doc__).split("\n")[0], **_LAYOUT)
     commands = parser.add_subparsers(dest="command", required=True)
-    purpose = "rank inputs or terms by their share of the target's variance"
-    rank = commands.add_parser("rank", help=purpose, description=purpose, **layout)  # type: ignore[arg-type]
-    source = rank.add_mutually_exclusive_group(required=True)
-    source.add_argument("file", nargs="?", help="a CSV file with a header row")
-    source.add_argument(
-        "--example", metavar="NAME", help="auto-mpg, bishop, boston, concrete or friedman"
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose, **_LAYOUT)
+
+    report = command("report", "fit a table, and write the answer as one HTML file")
+    _add_fitting(report)
+    report.add_argument(
+        "--output", metavar="FILE", default="report.html", help="default: report.html"
     )
-    rank.add_argument("--target", metavar="COL", help="the column to explain")
-    rank.add_argument(
-        "--inputs", nargs="+", metavar="COL", help="the columns to use (default: the rest)"
-    )
+    rank = command("rank", "rank inputs or terms by their share of the target's variance")
+    _add_fitting(rank)
     rank.add_argument("--by", choices=["input", "term"], default="input", help="default: input")
     rank.add_argument(
         "--format", choices=["table", "csv", "json"], default="table", help="default: table"
     )
-    rank.add_argument(
-        "--model", default="sparse-anova", help=f"{', '.join(_MODELS)} (default: sparse-anova)"
+    predict = command("predict", "predict the target of new rows from a saved fit")
+    predict.add_argument("fit", help="a file from --save")
+    predict.add_argument("file", help=_FILE)
+    predict.add_argument(
+        "--format", choices=["table", "csv", "json"], default="csv", help="default: csv"
     )
-    rank.add_argument("--method", help="how to infer it (default: the model's own)")
-    rank.add_argument(
-        "--draws", type=int, help="draws a chain (default: 1000, worked on until converged)"
-    )
-    rank.add_argument("--seed", type=int, help="makes the result repeatable")
     return parser
+
+
+def _add_fitting(command: argparse.ArgumentParser) -> None:
+    source, add = command.add_mutually_exclusive_group(required=True), command.add_argument
+    source.add_argument("file", nargs="?", help=_FILE)
+    source.add_argument(
+        "--example", metavar="NAME", help="auto-mpg, bishop, boston, concrete or friedman"
+    )
+    add("--target", metavar="COL", help="the column to explain")
+    add("--inputs", nargs="+", metavar="COL", help="the columns to use (default: the rest)")
+    add("--groups", metavar="COL", help="a column that names each row's batch")
+    add("--censor", metavar="LOW:HIGH|COL", help="limits such as :50, or a column of flags")
+    add("--model", default="sparse-anova", help=f"{', '.join(MODELS)} (default: sparse-anova)")
+    add("--likelihood", help="such as normal, student-t or poisson (default: from the data)")
+    add("--method", help="how to infer it (default: the model's own)")
+    add("--draws", type=int, help="draws a chain (default: 1000, worked on until converged)")
+    add("--seed", type=int, help="makes the result repeatable")
+    add("--save", metavar="FILE", help="keep the fit, for predict or pmr.load")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(arguments)
-    if options.file is not None and options.target is None:
+    if options.command != "predict" and options.file is not None and options.target is None:
         parser.error("Name the column to explain, with --target.")
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell
     try:
-        _rank(options)
+        from . import commands
+
+        fit = getattr(commands, options.command)(options)
     except pmr.InputError as error:
         parser.error(str(error))
     except KeyboardInterrupt:
-        return 130
-    return 0
-
-
-def _rank(options: argparse.Namespace) -> None:
-    from .analysis.display import printable
-
-    fit = _fit(options)
-    ok = fit.diagnostics().ok
-    for note in fit.notes + ([fit.diagnostics().verdict] if ok else []):
-        print(printable(note), file=sys.stderr)
-    print(_formatted(fit.relevance(by=options.by), options.format, fit.diagnostics()))
-
-
-def _fit(options: argparse.Namespace) -> "pmr.Fit":
-    from .tables.errors import unknown
-
-    by_class = {name: name for name in _MODELS.values()}
-    if (model := {**_MODELS, **by_class}.get(options.model)) is None:
-        raise unknown("model", options.model, _MODELS)
-    data = (
-        pmr.read_table(options.file)
-        if options.example is None
-        else pmr.load_example(options.example)
-    )
-    # The verdict is among the notes, so the warning would repeat it.
-    with warnings.catch_warnings(action="ignore", category=pmr.ConvergenceWarning):
-        return pmr.fit(
-            data,
-            target=data.columns[-1] if options.target is None else options.target,
-            inputs=options.inputs,
-            model=getattr(pmr, model)(),
-            method=options.method,
-            draws=options.draws,
-            random_seed=options.seed,
-            progressbar=sys.stderr.isatty(),
-        )
-
-
-def _formatted(table: "pd.DataFrame", form: str, checks: "pmr.Diagnostics") -> str:
-    from .analysis.display import rounded
-
-    if form == "table":
-        return rounded(table).to_string()
-    rows = table.assign(converged=checks.ok, approximate=checks.approximate).reset_index()
-    if form == "json":
-        return rows.to_json(orient="records", indent=2)
-    # A spreadsheet would run a name such as =SUM(A1). The apostrophe keeps it text.
-    rows["name"] = [
-        f"'{name}" if name.startswith(_FORMULA_STARTS) else name for name in rows["name"]
-    ]
-    return rows.to_csv(index=False, lineterminator="\n").rstrip("\n")
+        return INTERRUPTED
+    return INTERRUPTED if options.command != "predict" and "interrupted" in fit.idata.attrs else 0

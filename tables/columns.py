@@ -72,6 +72,9 @@ class Input:
         # A dictionary, because it takes 1, 1.0 and True for one key.
         position = {level: index for index, level in enumerate(self.levels)}
         codes, seen = pd.factorize(cells)
+        # A saved fit, or a file, has only the text of a label such as a date or an interval.
+        by_text = {str(level): index for level, index in position.items()}
+        position = {x: by_text[str(x)] for x in seen.tolist() if str(x) in by_text} | position
         if unseen := [level for level in seen.tolist() if level not in position]:
             raise InputError(
                 f"Column {self.name!r} holds {listing(unseen)}, which the fit never saw. "

@@ -54,6 +54,11 @@ class Table:
     def rows(self) -> int:
         return len(self.values)
 
+    @property
+    def frame(self) -> pd.DataFrame:
+        pairs = zip(self.inputs, self.values.T, strict=True)
+        return pd.DataFrame({c.name: c.decode(values) for c, values in pairs}).set_axis(self.index)
+
     @cached_property
     def target(self) -> np.ndarray:
         """In the user's units. An event is 1, and its absence 0."""
@@ -129,7 +134,7 @@ def prepare(
     roles = {
         "target": target,
         "groups column": batch,
-        "censor column": censoring and censoring.column,
+        "censor column": censoring.column if censoring else None,
     }
     names = _input_names(frame, roles, inputs)
 

@@ -1,4 +1,7 @@
+import warnings
+
 import arviz as az
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +10,7 @@ from pymc_relevance.inference.settings import one_blas_thread
 
 import pymc_relevance as pmr
 
+matplotlib.use("agg")
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -69,3 +73,34 @@ def finite_differences():
         return np.array([function(point + h) - function(point - h) for h in steps]) / (2 * step)
 
     return gradient
+
+
+@pytest.fixture(scope="session")
+def awkward():
+    """Names and levels that a page, a plot or a spreadsheet could take for code; a date; some gaps."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "$x_1$": rng.uniform(-1, 1, 200),
+            "<script>alert(1)</script>": rng.choice(["a & b", r"$\oops{$", "=SUM(A1)", None], 200),
+            "=SUM(A1)": np.where(rng.random(200) < 0.1, np.nan, rng.uniform(-1, 1, 200)),
+            "_a very long name, which says all about the day of the sale": pd.Timestamp("2020")
+            + pd.to_timedelta(rng.integers(900, size=200), "D"),
+        }
+    )
+    x, level, other, _ = (table[name] for name in table)
+    f = x + (level == "a & b") * (1 + 2 * x + 4 * x * other.fillna(0))
+    return table.assign(**{"<b>y</b> in $": f + rng.normal(0, 0.2, 200)})
+
+
+@pytest.fixture(scope="session")
+def quick_fit(fit):
+    """A short fit of any model, for tests of what is done with one."""
+
+    def run(table, name="SparseAnova", method=None, **options):
+        method = method or ("gibbs" if name == "SparseAnova" else "laplace")
+        model = getattr(pmr, name)(**{"ArdNetwork": {"hidden": 4}}.get(name, {}))
+        with warnings.catch_warnings(action="ignore", category=pmr.ConvergenceWarning):
+            return fit(table, model=model, method=method, draws=60, tune=60, chains=2, **options)
+
+    return run

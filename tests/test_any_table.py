@@ -42,8 +42,8 @@ def test_a_fit_is_finite_or_refused(fit, name, kinds, rows, noise, seed):
             draws=40,
             tune=20,
         )
-    except pmr.InputError as error:
-        assert kinds[0] == "constant" or "lacks the bernoulli" in str(error)
+    except pmr.InputError:
+        assert kinds[0] == "constant" or table.y.nunique() == 2
         return
     assert np.isfinite(fitted.relevance()[["mean", "lower", "upper", "prob"]]).all(axis=None)
     assert np.isfinite(fitted.predict(table)).all(axis=None)

@@ -2,9 +2,11 @@ import csv
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+import pymc_relevance as pmr
 from pymc_relevance.cli import main
 
 
@@ -48,6 +50,9 @@ def test_csv_keeps_names_as_text_and_marks_an_unconverged_fit(file, capsys):
         ("rank {file} --target Y", "Did you mean 'y'"),
         ("rank {file}.gone --target y", "No such file"),
         ("rank {file} --target y --model forest", "no model 'forest'"),
+        ("report {file} --target y --output {file}", "would replace"),
+        ("report {file} --target y --output {file}.gone/page.html", "folder does not exist"),
+        ("predict {file} {file}", "not a whole saved fit"),
         ("rank --example bostn", "Did you mean 'boston'"),
     ],
 )
@@ -64,3 +69,20 @@ def test_help_imports_nothing_heavy():
     finished = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--example auto-mpg" in finished.stdout
     assert "numpy" not in finished.stderr
+
+
+def test_a_report_and_a_saved_fit_that_predicts(file, tmp_path, capsys):
+    page, saved = str(tmp_path / "page.html"), str(tmp_path / "fit.nc")
+    assert main(["report", file, "--target", "y", "--output", page, "--save", saved]) == 0
+    assert "What drives y?" in Path(page).read_text("utf-8")
+    capsys.readouterr()
+    assert main(["predict", saved, file]) == 0
+    rows = list(csv.DictReader(capsys.readouterr().out.splitlines()))
+    expected = pmr.load(saved).predict(pmr.read_table(file))
+    assert [float(row["mean"]) for row in rows] == expected["mean"].tolist()
+
+
+def test_censoring_and_the_likelihood_can_be_named(small, tmp_path, capsys):
+    small.assign(y=small.y.clip(upper=4)).to_csv(path := tmp_path / "cut.csv", index=False)
+    main(["rank", str(path), "--target", "y", "--censor", ":4", "--likelihood", "normal"])
+    assert f"{(small.y >= 4).sum()} of the 40 targets are censored" in capsys.readouterr().err

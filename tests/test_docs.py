@@ -21,7 +21,8 @@ PAGES = [
     "ignore:Estimated shape parameter of Pareto", "ignore::RuntimeWarning:arviz_stats"
 )
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_runs(page):
+def test_the_code_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     exec("\n".join(CODE.findall(page.read_text("utf-8"))), {})
 
 

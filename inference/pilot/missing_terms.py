@@ -35,7 +35,7 @@ class Scores:
 
     def finer_main_effects(self) -> dict[tuple[int, ...], int]:
         """Power in the scores, along an input, at frequencies past its last function."""
-        finer = {}
+        finer: dict[tuple[int, ...], int] = {}
         for index, own in enumerate(self.basis.marginals):
             values = self.table.values[:, index]
             present = ~np.isnan(values)

@@ -46,7 +46,8 @@ def spread_inputs(table: Table, residual: np.ndarray, group: np.ndarray) -> tupl
     design = spread.design(table.values[rows])
     design, size = design - design.mean(axis=0), size - size.mean()
     columns = {index: design[:, spread.owner == index] for index in spread.inputs}
-    chosen, used = [], 0
+    chosen: list[int] = []
+    used = 0
     while columns:
         chances = {index: _chance(own, size) for index, own in columns.items()}
         best = min(chances, key=lambda index: chances[index])

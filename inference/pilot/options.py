@@ -112,7 +112,8 @@ def _sample(table: Table, probe: SparseAnova) -> Table | None:
 
 
 def _other_scales(model: Model, table: Table) -> list[dict]:
-    target, scales = table.target, []
+    target = table.target
+    scales: list[dict] = []
     if model.log_target is None:
         if target.min() > 0 and target.max() > _WIDE_RATIO * target.min():
             scales.append({"log_target": True})

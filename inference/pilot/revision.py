@@ -71,7 +71,10 @@ def _tied(table: Table) -> float:
 def _has_shrunk(trial: Trial) -> bool:
     if trial.model.likelihood != "student-t":
         return False
-    return np.mean(np.abs(trial.residual) > 5) > _MOST_WRITTEN_OFF[int(_tied(trial.table) > _TIED)]
+    return (
+        float(np.mean(np.abs(trial.residual) > 5))
+        > _MOST_WRITTEN_OFF[int(_tied(trial.table) > _TIED)]
+    )
 
 
 def _with_noise(trial: Trial, free: Open) -> SparseAnova:

@@ -36,6 +36,11 @@ def marginal(column: Input, values: np.ndarray, count: int) -> Marginal:
     return _with_gaps(whole, values) if column.has_gaps else whole
 
 
+def with_fixed_signs(vectors: np.ndarray) -> np.ndarray:
+    """Columns, each turned to lean towards one irregular direction."""
+    return vectors * np.sign(np.cos(np.arange(len(vectors)) ** 2) @ vectors + 1e-300)
+
+
 def _category(values: np.ndarray, levels: int, has_gaps: bool) -> Marginal:
     """Exchangeable effects, one for each level, less their mean over the rows."""
 
@@ -43,8 +48,12 @@ def _category(values: np.ndarray, levels: int, has_gaps: bool) -> Marginal:
         return np.nan_to_num(codes, nan=levels).astype(int)
 
     mass = np.bincount(position(values), minlength=levels + has_gaps) / len(values)
-    variance, directions = np.linalg.eigh(np.diag(mass) - np.outer(mass, mass))
-    variance, directions = variance[:0:-1], directions[:, :0:-1]
+    # Levels of one size would leave the directions to the machine's LAPACK, and a saved fit has to
+    # find the same ones again. So ties are broken, and signs are fixed.
+    nudged = mass * (1 + 1e-4 * np.arange(len(mass)) / len(mass))
+    nudged /= nudged.sum()
+    variance, directions = np.linalg.eigh(np.diag(nudged) - np.outer(nudged, nudged))
+    variance, directions = variance[:0:-1], with_fixed_signs(directions[:, :0:-1])
     effects = (directions - mass @ directions) / np.sqrt(variance.sum())
     ones = np.ones(len(variance), dtype=int)
     return Marginal(

@@ -55,6 +55,11 @@ class Additive(Likelihood):
     ) -> np.ndarray:
         return self.log_density(observed - f, draws, spread)
 
+    def simulate(
+        self, f: np.ndarray, draws: Any, spread: Any, rng: np.random.Generator
+    ) -> np.ndarray:
+        return f + self.variate(rng.random(f.shape), draws, spread)
+
     def score(
         self, observed: np.ndarray, f: np.ndarray, draw: Any, spread: Any = 1.0, sides: Any = None
     ) -> tuple[np.ndarray, np.ndarray]:

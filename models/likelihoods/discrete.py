@@ -56,6 +56,11 @@ class Bernoulli(Discrete):
     def variance_and_curvature(self, mean: np.ndarray, draw: Any) -> tuple[np.ndarray, np.ndarray]:
         return mean * (1 - mean), mean * (1 - mean)
 
+    def simulate(
+        self, f: np.ndarray, draws: Any, spread: Any, rng: np.random.Generator
+    ) -> np.ndarray:
+        return 1.0 * (rng.random(f.shape) < self.scale.restored(f))
+
     def distribution(
         self, f: Any, variables: Any, spread: Any, location: float, unit: float
     ) -> Any:
@@ -84,8 +89,10 @@ class Poisson(Discrete):
         inflation = 1 + draw.get("overdispersion", 0.0) * mean
         return mean * inflation, mean / inflation
 
-    def draw_counts(self, mean: np.ndarray, draws: Any, rng: np.random.Generator) -> np.ndarray:
-        return rng.poisson(np.minimum(mean, _MOST_COUNTS))
+    def simulate(
+        self, f: np.ndarray, draws: Any, spread: Any, rng: np.random.Generator
+    ) -> np.ndarray:
+        return 1.0 * rng.poisson(np.minimum(self.scale.restored(f), _MOST_COUNTS))
 
     def distribution(
         self, f: Any, variables: Any, spread: Any, location: float, unit: float
@@ -116,8 +123,11 @@ class NegativeBinomial(Poisson):
         ways = gammaln(observed + shape) - gammaln(shape) - gammaln(observed + 1)
         return ways + observed * np.log(ratio) - (observed + shape) * np.log1p(ratio)
 
-    def draw_counts(self, mean: np.ndarray, draws: Any, rng: np.random.Generator) -> np.ndarray:
-        return super().draw_counts(mean * rng.gamma(_shape(draws), 1 / _shape(draws)), draws, rng)
+    def simulate(
+        self, f: np.ndarray, draws: Any, spread: Any, rng: np.random.Generator
+    ) -> np.ndarray:
+        excess = np.log(rng.gamma(_shape(draws), 1 / _shape(draws), f.shape) + 1e-300)
+        return super().simulate(f + excess / self.scale.unit, draws, spread, rng)
 
     def distribution(
         self, f: Any, variables: Any, spread: Any, location: float, unit: float

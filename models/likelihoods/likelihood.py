@@ -59,6 +59,12 @@ class Likelihood(ABC):
         """Each row's slope of the log likelihood in f, and the positive curvature to go with it."""
 
     @abstractmethod
+    def simulate(
+        self, f: np.ndarray, draws: Any, spread: Any, rng: np.random.Generator
+    ) -> np.ndarray:
+        """An observed value for each entry of f."""
+
+    @abstractmethod
     def distribution(
         self, f: Any, variables: Any, spread: Any, location: float, unit: float
     ) -> Any:

@@ -1,0 +1,114 @@
+"""What each command does. Results go to standard output, and all else to standard error."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import pandas as pd
+
+import pymc_relevance as pmr
+
+from .analysis.display import printable, rounded
+from .analysis.files import check_writable
+from .analysis.pipeline import fit_quietly
+from .cli import MODELS
+from .tables.errors import unknown
+from .tables.target import Censor
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def rank(options: Namespace) -> pmr.Fit:
+    fit = _fit(options)
+    table = fit.relevance(by=options.by)
+    print(
+        rounded(table).to_string()
+        if options.format == "table"
+        else _rows(table, options.format, fit)
+    )
+    return fit
+
+
+def report(options: Namespace) -> pmr.Fit:
+    fit = _fit(options, options.output)
+    fit.report(options.output)
+    print(options.output)
+    return fit
+
+
+def predict(options: Namespace) -> pmr.Fit:
+    fit = pmr.load(options.fit)
+    table = fit.predict(pmr.read_table(options.file)).rename_axis("line")
+    if not fit.diagnostics().ok:
+        _tell(fit.diagnostics().verdict)
+    print(table.to_string() if options.format == "table" else _rows(table, options.format, fit))
+    return fit
+
+
+def _fit(options: Namespace, output: str | None = None) -> pmr.Fit:
+    if (model := (MODELS | {name: name for name in MODELS.values()}).get(options.model)) is None:
+        raise unknown("model", options.model, MODELS)
+    _check_paths(options.file, [path for path in (output, options.save) if path is not None])
+    data = (
+        pmr.read_table(options.file)
+        if options.example is None
+        else pmr.load_example(options.example)
+    )
+    fit = fit_quietly(
+        data,
+        target=data.columns[-1] if options.target is None else options.target,
+        inputs=options.inputs,
+        groups=options.groups,
+        censor=_censor(options.censor, data),
+        model=getattr(pmr, model)(likelihood=options.likelihood),
+        method=options.method,
+        draws=options.draws,
+        random_seed=options.seed,
+        progressbar=sys.stderr.isatty(),
+    )
+    if options.save is not None:
+        fit.save(options.save)
+    for note in fit.notes + ([fit.diagnostics().verdict] if fit.diagnostics().ok else []):
+        _tell(note)
+    return fit
+
+
+def _check_paths(source: str | None, written: list[str]) -> None:
+    """Before the fit, which may take minutes."""
+    taken = [Path(source).resolve()] if source else []
+    for path in written:
+        if (place := check_writable(path)) in taken:
+            raise pmr.InputError(
+                f"Writing {path} would replace another file of this run. Rename it."
+            )
+        taken.append(place)
+
+
+def _censor(given: str | None, data: pd.DataFrame) -> Censor:
+    if given is None or given in data.columns or ":" not in given:
+        return given
+    try:
+        lower, upper = (float(limit) if limit else None for limit in given.split(":"))
+    except ValueError:
+        raise pmr.InputError(
+            f"--censor takes a column, or limits such as 0:50, not {given!r}."
+        ) from None
+    return lower, upper
+
+
+def _tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def _rows(table: pd.DataFrame, form: str, fit: pmr.Fit) -> str:
+    checks = fit.diagnostics()
+    rows = table.assign(converged=checks.ok, approximate=checks.approximate).reset_index()
+    if form == "json":
+        return rows.to_json(orient="records", indent=2, double_precision=15)
+    if (
+        "name" in rows
+    ):  # a spreadsheet would run a name such as =SUM(A1); the apostrophe keeps it text
+        rows["name"] = [
+            f"'{name}" if name.startswith(_FORMULA_STARTS) else name for name in rows["name"]
+        ]
+    return rows.to_csv(index=False, lineterminator="\n").rstrip("\n")

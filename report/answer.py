@@ -1,0 +1,91 @@
+"""The first screen of the report, in plain sentences."""
+
+import pandas as pd
+
+from ..analysis.fit import Fit
+
+SURE, LIKELY = 0.9, 0.5
+_NAMED, _LISTED = 3, 6
+_SMALL = 0.01
+_SCALES = {
+    "identity": "{}",
+    "log": "the logarithm of {}",
+    "count": "{}, on the log scale",
+    "logit": "{}, on the logit scale",
+}
+
+
+def listed(names: list[str]) -> str:
+    if len(names) > _LISTED:
+        names = [*names[: _LISTED - 1], f"{len(names) - _LISTED + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _share(row: pd.Series) -> str:
+    return f"{row['mean']:z.0%} ({row['lower']:z.0%} to {row['upper']:z.0%})"
+
+
+def sentences(fit: Fit, inputs: pd.DataFrame, interactions: pd.DataFrame) -> list[str]:
+    target = _SCALES[fit.table.link].format(fit.table.target_name)
+    sure = inputs[inputs["prob"] > SURE]
+    if sure.empty:
+        opening = (
+            f"No single input clearly matters. Together they explain {_share(fit.r_squared())}"
+        )
+        return [f"{opening} of the variance of {target}.", *_doubtful(inputs)]
+    leading = sure[sure["mean"] >= min(_SMALL, sure["mean"].max())].head(_NAMED)
+    shares = listed([f"{name} with {_share(row)}" for name, row in leading.iterrows()])
+    result = [
+        f"The inputs explain {_share(fit.r_squared())} of the variance of {target}.",
+        f"The largest clear {'parts are' if len(leading) > 1 else 'part is'} {shares}.",
+    ]
+    if len(inputs) > 1:
+        result.append(_first_place(fit))
+    if rest := list(sure.index[len(leading) :]):
+        result.append(f"Also clearly relevant: {listed(rest)}.")
+    return (
+        [*result, _interactions(fit, interactions), *_doubtful(inputs)]
+        if len(inputs) > 1
+        else result
+    )
+
+
+def _first_place(fit: Fit) -> str:
+    first = fit.rank_probabilities()[1].sort_values(ascending=False, kind="stable")
+    if first.iloc[0] > 0.99:
+        return f"It is all but certain that {first.index[0]} comes first."
+    rival = f"{first.index[1]}, at {first.iloc[1]:.0%}"
+    return f"The chance that {first.index[0]} comes first is {first.iloc[0]:.0%}; next is {rival}."
+
+
+def _interactions(fit: Fit, interactions: pd.DataFrame) -> str:
+    sure, terms = interactions[interactions["prob"] > SURE], fit.terms
+    if sure.empty:
+        return (
+            "No interaction is clearly present."
+            if len(interactions)
+            else "The model has no interactions."
+        )
+    names, strongest = listed(list(terms[str(sure.index[0])])), _share(sure.iloc[0])
+    others = f", the largest of {len(sure)} clear interactions" if len(sure) > 1 else ""
+    return f"Acting together, {names} give {strongest}{others}. That is counted in their shares."
+
+
+def _doubtful(inputs: pd.DataFrame) -> list[str]:
+    groups = {
+        "The data leave it open for {}.": inputs["prob"].between(1 - SURE, SURE),
+        "There is little sign of an effect from {}.": inputs["prob"] < 1 - SURE,
+    }
+    return [
+        form.format(listed(list(inputs.index[rows]))) for form, rows in groups.items() if rows.any()
+    ]
+
+
+def trust(fit: Fit) -> tuple[str, str]:
+    """A level for the banner's colour, and what the banner says."""
+    checks = fit.diagnostics()
+    if not checks.ok:
+        return "bad", "Do not rely on this fit: it has not converged. " + " ".join(checks.problems)
+    if not checks.sampled:
+        return "caution", f"Use this fit with care. {checks.verdict}"
+    return "good", f"The computation can be trusted. {checks.verdict}"

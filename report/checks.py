@@ -1,0 +1,75 @@
+"""ArviZ's own diagnostic plots, of the quantities that a reader relies on. Each returns its Figure."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import xarray as xr
+from matplotlib.figure import Figure
+
+from ..analysis.fit import Fit
+from ..tables.errors import InputError
+from .style import WIDTH, chosen, styled, text
+
+_LEADING = 3
+
+
+def _draw(name: str, tree: xr.DataTree, height: float, **options: Any) -> Figure:
+    import arviz as az
+
+    size = {"figsize": (WIDTH, height)}
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # xarray's, to ArviZ
+        plots = getattr(az, name)(tree, backend="matplotlib", figure_kwargs=size, **options)
+    return plots.viz["figure"].item()
+
+
+def _watched(fit: Fit, inputs: Iterable[str] | None) -> xr.DataTree:
+    if "approximation" in fit.idata:
+        raise InputError(f"{fit.method} runs no chains. Try plot_objective.")
+    posterior = fit.idata["posterior"]
+    names = chosen(fit.rank_probabilities().index, inputs)[: _LEADING if inputs is None else None]
+    shares = posterior["input_share"]
+    watched = {f"Share of {text(name, 36, 1)}": shares.sel(input=name, drop=True) for name in names}
+    if posterior["noise_sd"].max() > posterior["noise_sd"].min():
+        watched["Noise sd"] = posterior["noise_sd"]
+    return xr.DataTree.from_dict({"posterior": xr.Dataset(watched)})
+
+
+@styled()
+def plot_trace(fit: Fit, *, inputs: Iterable[str] | None = None) -> Figure:
+    """Each chain's draws of the noise and of the shares: the leading three, unless named."""
+    tree = _watched(fit, inputs)
+    height = 0.4 + 1.2 * len(tree["posterior"].data_vars)
+    return _draw(
+        "plot_trace",
+        tree,
+        height,
+        col_wrap=1,
+        visuals={"trace": {"linewidth": 0.5, "alpha": 0.7, "rasterized": True}},
+    )
+
+
+@styled()
+def plot_chain_ranks(fit: Fit, *, inputs: Iterable[str] | None = None) -> Figure:
+    """Whether each chain's draws rank evenly among all the chains'."""
+    tree = _watched(fit, inputs)
+    height = 0.4 + 1.3 * len(tree["posterior"].data_vars)
+    # The test of the ranks assumes independent draws, so they are thinned.
+    return _draw("plot_rank", tree, height, col_wrap=1, thin=True, visuals={"p_value_text": False})
+
+
+@styled()
+def plot_energy(fit: Fit) -> Figure:
+    """Whether NUTS moves freely between levels of energy."""
+    if "sample_stats" not in fit.idata:
+        raise InputError(f"Only nuts has an energy, and this fit is by {fit.method}.")
+    return _draw("plot_energy", fit.idata, 2.8)
+
+
+@styled()
+def plot_loo_pit(fit: Fit) -> Figure:
+    """How far `fit.loo_pit()` is from uniform. A curve near zero means honest predictive intervals."""
+    pit = xr.Dataset({"Held-out rows": ("row", fit.loo_pit().to_numpy())})
+    labels = {"xlabel": {"text": "LOO-PIT"}, "ylabel": {}, "remove_axis": False}
+    tree = xr.DataTree.from_dict({"loo_pit": pit})
+    return _draw("plot_ecdf_pit", tree, 3.8, group="loo_pit", sample_dims=["row"], visuals=labels)

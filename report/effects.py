@@ -1,0 +1,260 @@
+"""Plots of a term's shape, in the data's own units."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ..analysis.effects import term_inputs
+from ..analysis.fit import Fit
+from ..analysis.summaries import CI_PROB
+from ..tables.errors import InputError
+from .style import (
+    BLUE,
+    DIVERGING,
+    GREY,
+    MOST_ROWS,
+    WIDTH,
+    chosen,
+    panel,
+    rows_panel,
+    stamped,
+    styled,
+    text,
+)
+
+_MOST_MARKS = 1000
+_MOST_TICKS = 12
+_FAINTEST = 0.06
+_SLICES = 3
+
+type Term = str | Sequence[str]
+
+
+@styled()
+def plot_effect(fit: Fit, term: Term, *, ci_prob: float = CI_PROB, ax: Any = None) -> Any:
+    """`fit.effect(term)`, and the Axes that it is on.
+
+    A main effect has its band, and a rug of the data. A pair is a surface that fades where
+    `fit.support(term)` does. A three-way term is a surface at up to three values of one input: it
+    takes and returns a list of Axes.
+    """
+    names = [fit.table.names[index] for index in term_inputs(term, fit.table.names)]
+    if len(names) > 3:
+        raise InputError(
+            "A plot can show a term of up to three inputs. fit.effect has its numbers."
+        )
+    effect = fit.effect(names, ci_prob=ci_prob)
+    if len(names) == 1:
+        return stamped(_main_effect(fit, names[0], effect, ax), fit)
+    effect = (
+        effect.iloc[:, : len(names)]
+        .set_axis(range(len(names)), axis=1)
+        .assign(mean=effect["mean"], support=fit.support(names))
+    )
+    limit = max(effect["mean"].abs()[effect["support"] >= effect["support"].max() / 3].max(), 1e-12)
+    colours = ScalarMappable(Normalize(-limit, limit), DIVERGING)
+    if len(names) == 2:
+        axes = [
+            _surface(
+                fit, names, effect, colours, panel(ax, _surface_height(fit, names)), marks=True
+            )
+        ]
+    else:
+        axes = _slices(fit, names, effect, colours, ax)
+    axes[0].figure.colorbar(
+        colours, ax=axes, label=_quantity(fit, "Joint effect"), aspect=20 * len(axes)
+    )
+    stamped(axes[0], fit)
+    return axes[0] if len(names) == 2 else axes
+
+
+@styled()
+def plot_effects(
+    fit: Fit, inputs: Iterable[str] | None = None, *, ci_prob: float = CI_PROB
+) -> Figure:
+    """Main effects side by side, most relevant first. Unset, those of the leading nine inputs."""
+    import matplotlib.pyplot as plt
+
+    mains = [name for name in fit.rank_probabilities().index if name in fit.terms]
+    names = mains[:9] if inputs is None else chosen(fit.rank_probabilities().index, inputs)
+    columns = min(max(len(names), 1), 3)
+    rows = max(-(-len(names) // columns), 1)
+    figure = plt.figure(figsize=(3.9 * columns, 3 * rows))
+    axes = {
+        name: plot_effect(fit, [name], ci_prob=ci_prob, ax=figure.add_subplot(rows, columns, place))
+        for place, name in enumerate(names, 1)
+    }
+    share_limits(fit, axes)
+    if not names:
+        figure.text(0.5, 0.5, "No main effect was kept", ha="center")
+    return figure
+
+
+def share_limits(fit: Fit, axes: dict[str, Axes]) -> None:
+    """Put main effects on one scale, so that a small one looks small."""
+    sides = [ax.xaxis if _is_category(fit, name) else ax.yaxis for name, ax in axes.items()]
+    limits = [side.get_view_interval() for side in sides]
+    for side in sides:
+        side.axes.set(**{f"{side.axis_name}lim": (np.min(limits), np.max(limits))})  # type: ignore[attr-defined]
+
+
+def _is_category(fit: Fit, name: str) -> bool:
+    return fit.table.inputs[fit.table.names.index(name)].kind == "category"
+
+
+def _quantity(fit: Fit, kind: str) -> str:
+    target = fit.table.target_name
+    return text(f"{kind} on {'the probability' if fit.table.link == 'logit' else target}", 30)
+
+
+def _rows_of(fit: Fit, names: list[str]) -> pd.DataFrame:
+    rows = np.random.default_rng(0).permutation(fit.table.rows)[:_MOST_MARKS]
+    return fit.table.frame[names].iloc[rows]
+
+
+def _main_effect(fit: Fit, name: str, effect: pd.DataFrame, ax: Axes | None) -> Axes:
+    if _is_category(fit, name):
+        return _levels(fit, name, effect, ax)
+    ax, x = panel(ax, 3), effect.iloc[:, 0]
+    curve = effect[x.notna()]
+    ax.axhline(0, color=GREY, linewidth=0.6)
+    ax.fill_between(x.dropna(), curve["lower"], curve["upper"], color=BLUE, alpha=0.25, linewidth=0)
+    ax.plot(
+        x.dropna(),
+        curve["mean"],
+        color=BLUE,
+        marker="o" if len(curve) <= _MOST_TICKS else "",
+        markersize=4,
+    )
+    rug = _rows_of(fit, [name])[name].dropna()
+    ax.plot(
+        rug, np.full(len(rug), 0.02), "|", color=GREY, alpha=0.4, transform=ax.get_xaxis_transform()
+    )
+    for _, gap in effect[x.isna()].iterrows():
+        beside = {"transform": ax.get_yaxis_transform(), "color": BLUE, "clip_on": False}
+        ax.plot([1.04, 1.04], [gap["lower"], gap["upper"]], **beside)
+        ax.plot(1.04, gap["mean"], "o", markersize=4, **beside)
+        ax.text(
+            1.04,
+            -0.02,
+            "missing",
+            transform=ax.transAxes,
+            rotation=90,
+            ha="center",
+            va="top",
+            size=8,
+        )
+    _few_ticks(ax, x)
+    ax.set(xlabel=text(name, 40), ylabel=_quantity(fit, "Effect"))
+    return ax
+
+
+def _few_ticks(ax: Axes, values: pd.Series) -> None:
+    if pd.api.types.is_numeric_dtype(values):
+        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    elif pd.api.types.is_datetime64_any_dtype(values):
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+
+
+def _levels(fit: Fit, name: str, effect: pd.DataFrame, ax: Axes | None) -> Axes:
+    """Of many levels, the highest and the lowest."""
+    total, half = len(effect), MOST_ROWS // 2
+    if total > MOST_ROWS:
+        effect = effect.sort_values("mean", ascending=False).iloc[np.r_[:half, -half:0]]
+    ax, rows = rows_panel(ax, effect.iloc[:, 0].tolist(), extra=1.3), np.arange(len(effect))
+    ax.axvline(0, color=GREY, linewidth=0.6)
+    ax.hlines(rows, effect["lower"], effect["upper"], color=BLUE)
+    ax.plot(effect["mean"], rows, "o", color=BLUE, markersize=5)
+    _few_ticks(ax, effect["mean"])
+    ax.set(xlabel=_quantity(fit, "Effect"), ylabel=text(name, max(4 * len(effect), 18), 3))
+    if total > MOST_ROWS:
+        ax.set_title(f"{MOST_ROWS} most extreme of {total}", loc="left", size=8, color=GREY)
+    return ax
+
+
+def _surface_height(fit: Fit, names: list[str]) -> float:
+    return 3.5 + 1.1 * any(_is_category(fit, name) for name in names)
+
+
+def _surface(
+    fit: Fit, names: list[str], effect: pd.DataFrame, colours: ScalarMappable, ax: Axes, marks: bool
+) -> Axes:
+    """`effect` has the first input's values, and then the second's, in a grid."""
+    effect = effect[
+        np.all(
+            [_is_category(fit, n) | effect.iloc[:, i].notna() for i, n in enumerate(names)], axis=0
+        )
+    ]
+    axes = [effect.iloc[:, index].drop_duplicates() for index in (0, 1)]
+    places = [
+        np.arange(len(x)) if _is_category(fit, n) else x.to_numpy()
+        for x, n in zip(axes, names, strict=True)
+    ]
+    mean, support = (effect[c].to_numpy().reshape(len(axes[0]), -1).T for c in ("mean", "support"))
+    faded = colours.to_rgba(mean)
+    faded[..., :3] = 1 - (1 - faded[..., :3]) * np.maximum(support, _FAINTEST)[..., None]
+    ax.pcolormesh(*places, faded, shading="nearest", rasterized=True)
+    if marks and not any(_is_category(fit, name) for name in names):
+        rows = _rows_of(fit, names).dropna()
+        ax.plot(
+            rows[names[0]],
+            rows[names[1]],
+            ".",
+            color="black",
+            markersize=1.5,
+            alpha=0.35,
+            rasterized=True,
+        )
+    _few_ticks(ax, axes[0])
+    for axis, name, values, rotation in zip(
+        (ax.xaxis, ax.yaxis), names, axes, (90, 0), strict=True
+    ):
+        axis.set_label_text(text(name, 28))
+        if _is_category(fit, name):
+            every = 1 + (len(values) - 1) // _MOST_TICKS
+            labels = [text(level, 14, 1) for level in values[::every]]
+            axis.set_ticks(range(0, len(values), every), labels, rotation=rotation)
+    return ax
+
+
+def _slices(
+    fit: Fit,
+    names: list[str],
+    effect: pd.DataFrame,
+    colours: ScalarMappable,
+    axes: Sequence[Axes] | None,
+) -> list[Axes]:
+    """Across the input with the fewest values: in each third of its grid, among the data."""
+    across = int(np.argmin([effect[index].nunique() for index in (2, 1, 0)]))
+    across, codes = 2 - across, pd.factorize(effect[2 - across], use_na_sentinel=False)
+    thickness = effect["support"].groupby(codes[0]).sum().to_numpy()
+    thirds = np.array_split(np.arange(len(thickness)), min(_SLICES, len(thickness)))
+    others = [name for index, name in enumerate(names) if index != across]
+    if axes is None:
+        import matplotlib.pyplot as plt
+
+        size = (WIDTH, (_surface_height(fit, others) - 1.3) * len(thirds) + 0.3)
+        axes = list(plt.subplots(len(thirds), figsize=size, squeeze=False)[1][:, 0])
+    if np.ndim(axes) != 1 or len(axes) < len(thirds):  # type: ignore[arg-type]
+        raise InputError(f"A three-way term needs a list of {len(thirds)} Axes, or none.")
+    for ax, third in zip(axes, thirds, strict=False):
+        filled = third[thickness[third] >= thickness[third].max() / 2]
+        code = filled[len(filled) // 2]
+        _surface(
+            fit, others, effect[codes[0] == code].drop(columns=across), colours, ax, marks=False
+        )
+        value = codes[1][code]
+        shown = f"{value:.4g}" if isinstance(value, float) else value
+        ax.set_title(
+            f"{text(names[across], 20, 1)} = {text(shown, 12, 1)}", loc="left", size=9, pad=12
+        )
+    return list(axes[: len(thirds)])

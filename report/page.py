@@ -1,0 +1,148 @@
+"""The report: one HTML file with no script, whose pictures are inside it."""
+
+from base64 import b64encode
+from collections.abc import Callable
+from importlib.metadata import version
+from importlib.resources import files
+from io import BytesIO
+from typing import Any, NamedTuple
+
+import jinja2
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.lines import Line2D
+
+from ..analysis.files import PathLike, check_writable, replacing
+from ..analysis.fit import Fit
+from ..models.ard_network import ArdNetwork
+from . import answer, checks, effects, fitting, ranking
+from .style import any_script, styled
+
+_MAIN_EFFECTS, _INTERACTIONS, _TERM_ROWS, _WORST_CHECKS = 12, 6, 20, 5
+_MOST_VECTOR_POINTS = 150  # more are smaller as pixels
+_WORTH_DRAWING = 0.1  # prob
+_SVG: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "",
+    "font.family": ["DejaVu Sans", "Verdana", "sans-serif"],
+}
+
+
+class Picture(NamedTuple):
+    source: str
+    caption: str
+
+
+def write_report(fit: Fit, path: PathLike) -> None:
+    check_writable(path)
+    inputs, terms = fit.relevance(), fit.relevance(by="term")
+    members = fit.terms
+    interactions = terms.loc[[label for label in terms.index if len(members[label]) > 1]]
+    with plt.ioff(), styled(), any_script():
+        pictures = {
+            "ranking": _ranking(fit, interactions),
+            "effects": _effects(fit, inputs, interactions),
+            "predictions": _predictions(fit),
+            "convergence": _convergence(fit),
+        }
+    diagnostics = fit.diagnostics()
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    page = environment.from_string(_resource("page.html")).render(
+        style=_resource("page.css"),
+        fit=fit,
+        model_name=type(fit.model).__name__,
+        sentences=answer.sentences(fit, inputs, interactions),
+        trust=answer.trust(fit),
+        inputs=inputs,
+        interactions=interactions[interactions["prob"] > _WORTH_DRAWING].head(_TERM_ROWS),
+        pictures=pictures,
+        worst=diagnostics.table.dropna(subset="ess_bulk")
+        .sort_values("ess_bulk")
+        .head(_WORST_CHECKS),
+        notes=fit.page().notes,
+        versions={name: version(name) for name in ("pymc", "arviz", "numpy")},
+    )
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="xmlcharrefreplace")
+
+
+def _resource(name: str) -> str:
+    return (files(__package__) / name).read_text("utf-8")
+
+
+def _picture(drawn: Any, caption: str) -> Picture:
+    """From a Figure, an Axes or a list of them."""
+    figure, svg = np.ravel([drawn])[0].figure, BytesIO()
+    for line in figure.findobj(Line2D):
+        line.set_rasterized(np.size(line.get_xdata()) > _MOST_VECTOR_POINTS)
+    with plt.rc_context(_SVG):
+        figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    plt.close(figure)
+    return Picture(f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}", caption)
+
+
+def _ranking(fit: Fit, interactions: pd.DataFrame) -> list[Picture]:
+    plots: list[tuple[Callable[[Fit], Any], str]] = [
+        (ranking.plot_relevance, "Each input's share. A filled point clearly matters.")
+    ]
+    if len(fit.table.names) > 1:
+        plots.append(
+            (ranking.plot_rank_probabilities, "How likely each input is to hold each place.")
+        )
+    if (interactions["prob"] > _WORTH_DRAWING).any():
+        plots.append(
+            (
+                ranking.plot_interactions,
+                "The share of each pair of inputs, beyond their own effects.",
+            )
+        )
+    if isinstance(fit.model, ArdNetwork):
+        plots.append((fitting.plot_hinton, "The network's weights in a typical draw."))
+    return [_picture(plot(fit), caption) for plot, caption in plots]
+
+
+def _effects(fit: Fit, inputs: pd.DataFrame, interactions: pd.DataFrame) -> list[Picture]:
+    terms = fit.terms
+    mains = [n for n in inputs.index[inputs["prob"] > _WORTH_DRAWING] if n in terms][:_MAIN_EFFECTS]
+    axes = [effects.plot_effect(fit, [name]) for name in mains]
+    effects.share_limits(fit, dict(zip(mains, axes, strict=True)))
+    pictures = [
+        _picture(ax, f"The main effect of {name}.") for name, ax in zip(mains, axes, strict=True)
+    ]
+    likely = [terms[label] for label in interactions.index[interactions["prob"] > answer.LIKELY]]
+    return pictures + [
+        _picture(effects.plot_effect(fit, term), f"What {answer.listed(list(term))} add together.")
+        for term in [term for term in likely if len(term) <= 3][:_INTERACTIONS]
+    ]
+
+
+def _predictions(fit: Fit) -> list[Picture]:
+    return [
+        _picture(
+            fitting.plot_predictions(fit),
+            "The fitted rows, against the model's predictions of them.",
+        ),
+        _picture(
+            checks.plot_loo_pit(fit),
+            "Each row against a prediction made without it. If the intervals are honest, the curve "
+            "stays near zero and p is above 0.01.",
+        ),
+    ]
+
+
+def _convergence(fit: Fit) -> list[Picture]:
+    plots: list[tuple[Callable[[Fit], Any], str]] = []
+    if fit.diagnostics().sampled:
+        plots.append((checks.plot_trace, "The chains should overlap, with no drift."))
+        if fit.idata["posterior"].sizes["chain"] > 1:
+            plots.append((checks.plot_chain_ranks, "Each chain's ranks should stay near zero."))
+    else:
+        plots.append((fitting.plot_objective, "The optimiser's objective should level off."))
+    if "sample_stats" in fit.idata:
+        plots.append((checks.plot_energy, "The two spreads of energy should be alike."))
+    if hasattr(fit, "search_path"):
+        plots.append((fitting.plot_search_path, "The search that chose what the model keeps."))
+    return [_picture(plot(fit), caption) for plot, caption in plots]

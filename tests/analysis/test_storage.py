@@ -1,0 +1,123 @@
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import pymc_relevance as pmr
+
+MODELS = [name for name in pmr.__all__ if hasattr(getattr(pmr, name), "build")]
+SAVED = Path(__file__).parent / "saved"
+IN_A_NEW_PROCESS = """
+import pickle, sys
+from pathlib import Path
+import pymc_relevance as pmr
+
+folder = Path(sys.argv[1])
+rows, answers = pickle.loads((folder / "rows").read_bytes()), {}
+for path in folder.glob("*.nc"):
+    fit = pmr.load(path)
+    answers[path.stem] = fit.relevance(), fit.predict(rows), fit.log_density(rows), repr(fit), repr(fit.model)
+(folder / "answers").write_bytes(pickle.dumps(answers))
+"""
+
+
+def test_every_model_gives_identical_answers_in_a_new_process(quick_fit, small, tmp_path):
+    rows = small.assign(
+        day=pd.Timestamp("2020") + pd.to_timedelta(np.arange(40) * 7 % 40, "D"),
+        band=pd.cut(small.b, 3).where(small.a > 0.1),
+        batch=np.arange(40) // 5,
+        y=small.y.clip(upper=4.2),
+    ).rename(index="row {}".format)[["a", "c", "day", "band", "batch", "y"]]
+    fits = {name: quick_fit(rows, name) for name in MODELS}
+    fits["grouped"] = quick_fit(rows, groups="batch", censor=(None, 4.2))
+    for name, fitted in fits.items():
+        fitted.save(tmp_path / f"{name}.nc")
+    (tmp_path / "rows").write_bytes(pickle.dumps(rows))
+    subprocess.run([sys.executable, "-c", IN_A_NEW_PROCESS, tmp_path], check=True)
+    answers = pickle.loads((tmp_path / "answers").read_bytes())
+    for name, fitted in fits.items():
+        relevance, predicted, density, *texts = answers[name]
+        assert relevance.equals(fitted.relevance()), name
+        assert predicted.equals(fitted.predict(rows)), name
+        assert density.equals(fitted.log_density(rows)), name
+        assert texts == [repr(fitted), repr(fitted.model)]
+
+
+def test_a_selection_that_kept_nothing_and_a_text_target_are_saved(quick_fit, small, tmp_path):
+    noise = small.assign(y=np.random.default_rng(3).normal(size=40))
+    events = small.assign(y=np.where(small.y > 3.5, "yes", "no"))
+    for rows, name in ((noise, "RelevanceVectorMachine"), (events, "SparseAnova")):
+        (fitted := quick_fit(rows, name)).save(tmp_path / "fit.nc")
+        loaded = pmr.load(tmp_path / "fit.nc")
+        assert loaded.log_density(rows).equals(fitted.log_density(rows))
+        loaded.save(tmp_path / "fit.nc")
+        assert pmr.load(tmp_path / "fit.nc").notes == fitted.notes
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.nc")), ids=lambda path: path.stem)
+def test_a_file_of_an_earlier_release_opens_whole(path, tmp_path):
+    """These files are never remade. Each has beside it what its own release predicted."""
+    fitted, expected = pmr.load(path), pd.read_csv(path.with_suffix(".csv"))
+    np.testing.assert_allclose(fitted.predict(expected)["mean"], expected["mean"], rtol=1e-5)
+    assert fitted.relevance().index[0] == "a"
+
+
+@pytest.fixture
+def saved(small_fit, tmp_path):
+    small_fit.save(path := tmp_path / "fit.nc")
+    return path
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_arviz_opens_it(saved, small_fit):
+    with az.from_netcdf(saved) as opened:
+        xr.testing.assert_equal(
+            opened["posterior"]["input_share"], small_fit.idata["posterior"]["input_share"]
+        )
+
+
+def test_an_interrupted_save_leaves_the_old_file(saved, small_fit, monkeypatch):
+    def cut_short(tree, path, **options):
+        Path(path).write_bytes(b"half")
+        raise KeyboardInterrupt
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(xr.DataTree, "to_netcdf", cut_short)
+    with pytest.raises(KeyboardInterrupt):
+        small_fit.save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def rewrite(change):
+    def spoil(path):
+        with xr.open_datatree(path) as opened:
+            tree = opened.load()
+        change(tree)
+        tree.to_netcdf(path)
+
+    return spoil
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-5000]), "cut short"),
+        (lambda path: path.write_bytes(b""), "cut short"),
+        (lambda path: path.write_text("a,b\n1,2\n"), "another kind of file"),
+        (lambda path: xr.Dataset({"x": 1}).to_netcdf(path), "not one from fit.save"),
+        (rewrite(lambda tree: tree["pymc_relevance"].attrs.update(format=2)), "newer format 2"),
+        (rewrite(lambda tree: tree["posterior"]["weight"].values.fill(1)), "fitted values"),
+        (Path.unlink, "no such file"),
+    ],
+)
+def test_a_bad_file_is_named_for_what_it_is(saved, spoil, message):
+    spoil(saved)
+    with pytest.raises(pmr.InputError, match=message):
+        pmr.load(saved)

@@ -1,0 +1,45 @@
+import _thread
+
+import pytest
+from tqdm import tqdm
+
+import pymc_relevance as pmr
+
+
+@pytest.fixture
+def ctrl_c(monkeypatch):
+    """Press it, once, when a stage of the progress bar has got so far."""
+
+    def arm(stage, steps):
+        done = []
+
+        def update(bar, more):
+            bar.n += more
+            if stage in stages and bar.n >= steps and not done:
+                done.append(_thread.interrupt_main())
+
+        start, stages = tqdm.__init__, []
+        monkeypatch.setattr(
+            tqdm, "__init__", lambda bar, **k: stages.append(k["desc"]) or start(bar, **k)
+        )
+        monkeypatch.setattr(tqdm, "update", update)
+
+    return arm
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"model": pmr.ArdGaussianProcess(), "cores": 2}], ids=["gibbs", "nuts"]
+)
+def test_ctrl_c_keeps_the_draws_so_far(fit, small, ctrl_c, options):
+    ctrl_c("Sampling", 1400)
+    with pytest.warns(pmr.ConvergenceWarning, match="interrupted"):
+        fitted = fit(small, draws=20_000, tune=100, **options)
+    assert 4 <= fitted.idata["posterior"].sizes["draw"] < 20_000
+    assert fitted.relevance().columns.name == "NOT CONVERGED"
+    assert fitted.relevance().index[0] == "a"
+
+
+def test_ctrl_c_before_any_draw_is_passed_on(fit, small, ctrl_c):
+    ctrl_c("Tuning", 100)
+    with pytest.raises(KeyboardInterrupt):
+        fit(small)
