@@ -119,9 +119,15 @@ class ExplicitTerms:
             return np.zeros(len(self.weight))
         columns = np.concatenate([np.arange(t.columns.start, t.columns.stop) for t in terms])
         rng = np.random.default_rng(0)
-        rows = np.resize(rng.permutation(len(self.values)), _SHUFFLED_ROWS)
-        before, after = self.values[rows], self.values[rows]
-        after[:, inputs] = before[rng.permutation(len(rows))][:, inputs]
+        count = min(len(self.values), _SHUFFLED_ROWS)
+        rows = np.resize(rng.choice(len(self.values), count, replace=False), _SHUFFLED_ROWS)
+        donors = rows[rng.permutation(len(rows))]
+        before, after = np.empty(
+            (2, self.values.shape[1], len(rows))
+        ).mT  # filled only where it is read
+        for index in {index for term in terms for index in term.inputs}:
+            before[:, index] = self.values[rows, index]
+            after[:, index] = self.values[donors if index in inputs else rows, index]
         change = self.basis.columns_of(terms, after) - self.basis.columns_of(terms, before)
         return _quadratic(self._fitted_weight[:, columns], change.T @ change / (2 * len(rows)))
 

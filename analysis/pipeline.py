@@ -109,7 +109,7 @@ def fit_quietly(
         raise unknown("method", method, METHODS)
     table = prepare(data, target, inputs, groups, censor)
 
-    settled, chosen = settle_options(asked, table)
+    settled, chosen = settle_options(asked, table, settings.cores)
     settled, selected = settle(settled, table)
     problem = settled.problem(table)
     method = choose(method, settled, problem)

@@ -17,6 +17,7 @@ from .sweep import State, Terms, sweep
 
 _TUNING_WINDOW = 25
 _FEW_ROWS = 40
+_FIRST_TERMS = 100  # at most about so many start awake
 # Sweeps under the first surrogate, so that no row is called an outlier before f has tried to fit it.
 _PLAIN_SWEEPS = 30
 _SWEEPS_A_GRAM = 2  # a new Gram matrix costs several sweeps
@@ -29,13 +30,17 @@ class Chain:
         block: Any = problem.block
         self.prior: TermPrior = block.term_prior
         prior, self.rng = self.prior, rng
-        self.terms = Terms(prior.starts, prior.order, prior.log_frequency)
+        inputs = np.array(
+            [np.resize(term.inputs, prior.order.max() + 1) for term in block.basis.terms]
+        )
+        self.terms = Terms(prior.starts, prior.order, prior.log_frequency, prior.candidates, inputs)
         self.see(problem)
 
         # Chains start apart. Main effects start large, so that inputs which cancel find each other.
         count, orders = len(prior.order), prior.order.max() + 1
+        large = (prior.order == 0) & (rng.random(count) * prior.candidates[0] < _FIRST_TERMS)
         self.state = State(
-            log_term_variance=np.where(prior.order == 0, rng.uniform(-5, 0, count), -100.0),
+            log_term_variance=np.where(large, rng.uniform(-5, 0, count), -100.0),
             decay=rng.gamma(prior.decay.shape, 1 / prior.decay.rate, count),
             term_shape=prior.term_shape.mean * rng.uniform(0.2, 2, orders),
             term_rate=rng.uniform(0.2, 2, orders),

@@ -30,20 +30,31 @@ class Hyperpriors(NamedTuple):
     noise_rate: float
 
 
+# Some columns, their weights' prior sds, and room for the pull and the factor of their posterior.
+type Work = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
 @compiled
-def _term_gain(
-    cavity: Reduced,
-    log_frequency: np.ndarray,
-    log_variance: float,
-    decay: float,
-    work: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-) -> float:
-    """The log evidence for a term. Leaves the posterior of its weights in `work`."""
+def _work(size: int) -> Work:
+    return np.arange(size), np.empty(size), np.empty(size), np.empty((size, size))
+
+
+@compiled
+def _gain(cavity: Reduced, work: Work) -> float:
+    """The log evidence for the columns. Leaves the posterior of their weights in `work`."""
     columns, scale, pull, factor = work
     for i in range(len(scale)):
-        scale[i] = np.exp(0.5 * (log_variance - decay * log_frequency[i]))
         pull[i] = scale[i] * cavity.projection[i]
     return log_gain(factor, pull) if factorise(cavity.gram, columns, scale, factor) else -np.inf
+
+
+@compiled
+def _term_gain(
+    cavity: Reduced, log_frequency: np.ndarray, log_variance: float, decay: float, work: Work
+) -> float:
+    for i in range(len(log_frequency)):
+        work[1][i] = np.exp(0.5 * (log_variance - decay * log_frequency[i]))
+    return _gain(cavity, work)
 
 
 @compiled
@@ -68,7 +79,7 @@ def draw_term(
     likely if it sleeps, and its prior mass there is weighted to match.
     """
     size = len(log_frequency)
-    work = (np.arange(size), np.empty(size), np.empty(size), np.empty((size, size)))
+    work = _work(size)
     log_noise = np.log(noise_variance)
     shelf = shape * floor + np.log(visit / (shape * _SHELF))
     if log_variance <= floor:
@@ -111,14 +122,60 @@ def draw_term(
                 break
         tried = shrink(tried, rng)
 
+    _draw_weights(work, weight, variance, rng)
+    return proposal, tilted
+
+
+@compiled
+def _draw_weights(
+    work: Work, weight: np.ndarray, variance: np.ndarray, rng: np.random.Generator
+) -> None:
     _, scale, draw, factor = work
-    for i in range(size):
+    for i in range(len(draw)):
         draw[i] += rng.standard_normal()
     solve_transposed(factor, draw)
-    for i in range(size):
+    for i in range(len(draw)):
         weight[i] = scale[i] * draw[i]
         variance[i] = scale[i] ** 2
-    return proposal, tilted
+
+
+@compiled
+def exchange(
+    cavity: Reduced,
+    log_frequency: np.ndarray,
+    split: int,
+    pair: np.ndarray,
+    log_variance: np.ndarray,
+    decay: np.ndarray,
+    visit: np.ndarray,
+    noise_variance: float,
+    floor: float,
+    weight: np.ndarray,
+    variance: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    """A Metropolis step that swaps the variances and decays of two terms with the same prior.
+
+    The second term's columns start at `split`. Both terms' `weight` and `variance` are filled in.
+    """
+    size = len(log_frequency)
+    works, gains = (_work(size), _work(size)), np.empty(2)
+    for swapped in range(2):
+        for i in range(size):
+            source = pair[(swapped + (i >= split)) % 2]
+            log_scale = (log_variance[source] - decay[source] * log_frequency[i]) / 2
+            awake = log_variance[source] > floor
+            works[swapped][1][i] = awake * np.exp(log_scale) / np.sqrt(noise_variance)
+        gains[swapped] = _gain(cavity, works[swapped])
+        for place in range(2):  # as in `draw_term`, for a term that is looked at though it sleeps
+            if log_variance[pair[(swapped + place) % 2]] <= floor:
+                gains[swapped] += np.log(visit[pair[place]])
+    accepted = gains[1] - gains[0] > -rng.standard_exponential()
+    if accepted:
+        first, second = pair[0], pair[1]
+        log_variance[first], log_variance[second] = log_variance[second], log_variance[first]
+        decay[first], decay[second] = decay[second], decay[first]
+    _draw_weights(works[int(accepted)], weight, variance, rng)
 
 
 @compiled
@@ -163,14 +220,20 @@ def draw_collapsed_noise(
 
 @compiled
 def _shape_density(
-    log_shape: float, count: int, asleep: int, log_sum: float, total: float, priors: Hyperpriors
+    log_shape: float,
+    count: int,
+    part: float,
+    asleep: int,
+    log_sum: float,
+    total: float,
+    priors: Hyperpriors,
 ) -> float:
     """The density of a family's log shape, with its rate and its sleeping terms integrated out."""
     shape = np.exp(log_shape)
-    each = shape / count
+    each = shape * part
     density = priors.shape_shape * log_shape - priors.shape_rate * shape
     density += each * log_sum - count * lgamma(each) - asleep * np.log(each)
-    pooled = priors.rate_shape + shape
+    pooled = priors.rate_shape + each * count
     return density + lgamma(pooled) - pooled * np.log(priors.rate_rate + total)
 
 
@@ -178,6 +241,7 @@ def _shape_density(
 def draw_shape_and_rate(
     log_variance: np.ndarray,
     family: np.ndarray,
+    family_size: np.ndarray,
     floor: float,
     priors: Hyperpriors,
     shape: np.ndarray,
@@ -195,18 +259,21 @@ def draw_shape_and_rate(
                     total += np.exp(log_variance[term])
                 else:
                     asleep += 1
-        position = np.log(shape[own])
+        position, part = np.log(shape[own]), 1 / family_size[own]
         for _ in range(3):
-            level = _shape_density(position, count, asleep, log_sum, total, priors)
+            level = _shape_density(position, count, part, asleep, log_sum, total, priors)
             level -= rng.standard_exponential()
             tried = window(6.0, rng)
             while (
-                _shape_density(position + tried.step, count, asleep, log_sum, total, priors) < level
+                _shape_density(position + tried.step, count, part, asleep, log_sum, total, priors)
+                < level
             ):
                 tried = shrink(tried, rng)
             position += tried.step
         shape[own] = np.exp(position)
-        rate[own] = rng.gamma(priors.rate_shape + shape[own], 1 / (priors.rate_rate + total))
+        rate[own] = rng.gamma(
+            priors.rate_shape + shape[own] * part * count, 1 / (priors.rate_rate + total)
+        )
         for term in range(len(family)):
             if family[term] == own and log_variance[term] <= floor:
-                log_variance[term] = floor - rng.standard_exponential() * count / shape[own]
+                log_variance[term] = floor - rng.standard_exponential() / (shape[own] * part)

@@ -82,7 +82,7 @@ class KeptTerms(LinearWeights):
         self.owner = np.where(terms < 0, -1, np.searchsorted(kept, terms))
         unit = {"log_term_variance": np.zeros(len(prior.order)), **self.held}
         self.relative = np.exp(prior.log_variance(unit))[self.columns]
-        shape = self.held["term_shape"] / np.bincount(prior.order)
+        shape = self.held["term_shape"] / prior.candidates
         self.priors = [
             (Gamma(shape[o], self.held["term_rate"][o]), "variance") for o in prior.order[kept]
         ]

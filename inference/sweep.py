@@ -7,6 +7,9 @@ variances that the step holds fixed, so the step leaves the posterior unchanged.
 
 Terms are taken in blocks, so that the large factorisation is paid for once a block. Weights and
 their variances are in units of the noise throughout a sweep.
+
+Terms that stand in for each other mix slowly, and mostly share an input. So a block is made of terms
+that do, and after each is redrawn come proposals to exchange two terms' variances.
 """
 
 from typing import NamedTuple
@@ -15,11 +18,13 @@ import numpy as np
 
 from ..models.algebra.evidence import NEGLIGIBLE, Moments, Reduced, draw_removed, integrate_out
 from ..models.algebra.lapack import compiled
-from .conditionals import Hyperpriors, draw_noise, draw_shape_and_rate, draw_term
+from .conditionals import Hyperpriors, draw_noise, draw_shape_and_rate, draw_term, exchange
 
 # A weight is strong when its prior variance is over this multiple of its sampling variance.
-STRONG = 4.0
-BLOCK_COLUMNS = 128
+STRONG = 8.0
+# A block takes whole groups of terms until it has the first count of columns, but stops at the second.
+_BLOCK_COLUMNS = (96, 224)
+_EXCHANGES = 2  # for each term that matters
 
 
 class Terms(NamedTuple):
@@ -28,6 +33,8 @@ class Terms(NamedTuple):
     starts: np.ndarray  # term t owns columns starts[t] to starts[t + 1]
     family: np.ndarray  # terms of one family share a shape and a rate
     log_frequency: np.ndarray  # of each column
+    family_size: np.ndarray  # the terms that each family's shape is divided among
+    inputs: np.ndarray  # terms x the highest order; a lower one repeats its inputs
 
 
 class State(NamedTuple):
@@ -95,7 +102,7 @@ def _scatter(target: np.ndarray, columns: np.ndarray, values: np.ndarray) -> Non
 def _choose(
     terms: Terms, state: State, visit: np.ndarray, floor: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Every waking term and some sleeping ones in random order, and their runs of columns."""
+    """Every waking term and some sleeping ones, and their runs of columns."""
     chosen = np.empty(len(visit), dtype=np.int64)
     spans = np.zeros((len(visit) + 1, 2), dtype=np.int64)
     spans[0, 1] = terms.starts[0]
@@ -106,15 +113,47 @@ def _choose(
         if not awake:
             state.weight[start:stop] = 0.0
         if awake or rng.random() < visit[term]:
-            place = int(rng.random() * (count + 1))
-            chosen[count] = chosen[place]
-            chosen[place] = term
+            chosen[count] = term
             count += 1
             if spans[last, 1] != start:
                 last += 1
                 spans[last, 0] = start
             spans[last, 1] = stop
     return chosen[:count], spans[: last + 1]
+
+
+@compiled
+def _blocks(terms: Terms, chosen: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """The inputs draw lots, and each in turn takes those of its terms that are left."""
+    lots = rng.random(terms.inputs.max() + 1)
+    group, key = np.ones(len(chosen)), np.empty(len(chosen))
+    for i, term in enumerate(chosen):
+        for own in terms.inputs[term]:
+            group[i] = min(group[i], lots[own])
+        key[i] = group[i] + 1e-9 * rng.random()
+    order = np.argsort(key)
+    blocks, first, count = [], 0, 0
+    for i in range(len(order) - 1):
+        count += terms.starts[chosen[order[i]] + 1] - terms.starts[chosen[order[i]]]
+        ends_group = group[order[i]] != group[order[i + 1]]
+        if count >= (_BLOCK_COLUMNS[0] if ends_group else _BLOCK_COLUMNS[1]):
+            blocks.append(chosen[order[first : i + 1]])
+            first, count = i + 1, 0
+    blocks.append(chosen[order[first:]])
+    return blocks
+
+
+@compiled
+def _columns(starts: np.ndarray, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of some terms, and where each one's begin among them."""
+    places = np.zeros(len(block) + 1, dtype=np.int64)
+    for i, term in enumerate(block):
+        places[i + 1] = places[i] + starts[term + 1] - starts[term]
+    columns = np.empty(places[-1], dtype=np.int64)
+    for i, term in enumerate(block):
+        for k in range(places[i + 1] - places[i]):
+            columns[places[i] + k] = starts[term] + k
+    return columns, places
 
 
 @compiled
@@ -135,34 +174,60 @@ def _update_block(
     """Redraw each term of a block. The three arrays hold the block's columns alone."""
     whole = np.zeros((1, 2), dtype=np.int64)
     whole[0, 1] = len(weight)
-    family_size = np.bincount(terms.family)
-    stop = 0
-    for term in block:
-        log_frequency = terms.log_frequency[terms.starts[term] : terms.starts[term + 1]]
-        start, stop = stop, stop + len(log_frequency)
-        own = np.arange(start, stop)
+    every_column, places = _columns(terms.starts, block)
+    size, noise_variance = len(block), state.noise_variance[0]
+    for step in range(size * (1 + _EXCHANGES)):
+        first = step % size
+        term, family = block[first], terms.family[block[first]]
+        moved = np.full(1 + (step >= size), first)
+        if len(moved) == 2:
+            moved[1] = int(rng.random() * size)
+            other = block[moved[1]]
+            largest = max(state.log_term_variance[term], state.log_term_variance[other])
+            matters = largest > np.log(noise_variance / rows)
+            if other == term or terms.family[other] != family or not matters:
+                continue
+        own, ends = _columns(places, moved)
+        own_weight, own_variance = np.zeros(len(own)), np.zeros(len(own))
+        log_frequency = terms.log_frequency[every_column[own]]
         cavity, removed = _focus(
             reduced.gram, reduced.projection, weight, variance, whole, own, strong
         )
-        family = terms.family[term]
-        state.log_term_variance[term], state.decay[term] = draw_term(
-            cavity,
-            log_frequency,
-            state.log_term_variance[term],
-            state.decay[term],
-            state.term_shape[family] / family_size[family],
-            state.term_rate[family],
-            priors,
-            state.noise_variance[0],
-            floor,
-            visit[term],
-            weight[start:stop],
-            variance[start:stop],
-            rng,
-        )
-        for column in range(start, stop):
-            strong[column] = variance[column] * rows > STRONG
-        _scatter(weight, removed, draw_removed(cavity, weight[start:stop], rng))
+        if len(moved) == 2:
+            exchange(
+                cavity,
+                log_frequency,
+                ends[1],
+                block[moved],
+                state.log_term_variance,
+                state.decay,
+                visit,
+                noise_variance,
+                floor,
+                own_weight,
+                own_variance,
+                rng,
+            )
+        else:
+            state.log_term_variance[term], state.decay[term] = draw_term(
+                cavity,
+                log_frequency,
+                state.log_term_variance[term],
+                state.decay[term],
+                state.term_shape[family] / terms.family_size[family],
+                state.term_rate[family],
+                priors,
+                noise_variance,
+                floor,
+                visit[term],
+                own_weight,
+                own_variance,
+                rng,
+            )
+        for i, column in enumerate(own):
+            weight[column], variance[column] = own_weight[i], own_variance[i]
+            strong[column] = own_variance[i] * rows > STRONG
+        _scatter(weight, removed, draw_removed(cavity, own_weight, rng))
 
 
 @compiled
@@ -199,20 +264,12 @@ def sweep(
         projection[column] = moments.projection[column] / noise_sd
         strong[column] = column < terms.starts[0] or variance[column] * moments.rows > STRONG
 
-    columns = np.empty(size, dtype=np.int64)
-    first = 0
-    while True:
-        last, count = first, 0
-        while last < len(chosen) and count < BLOCK_COLUMNS:
-            for column in range(terms.starts[chosen[last]], terms.starts[chosen[last] + 1]):
-                columns[count] = column
-                count += 1
-            last += 1
-        kept = columns[:count]
+    for block in _blocks(terms, chosen, rng):
+        kept = _columns(terms.starts, block)[0]
         own_weight, own_variance, own_strong = weight[kept], variance[kept], strong[kept]
         reduced, removed = _focus(moments.gram, projection, weight, variance, spans, kept, strong)
         _update_block(
-            chosen[first:last],
+            block,
             reduced,
             own_weight,
             own_variance,
@@ -229,9 +286,6 @@ def sweep(
         _scatter(variance, kept, own_variance)
         _scatter(strong, kept, own_strong)
         _scatter(weight, removed, draw_removed(reduced, own_weight, rng))
-        first = last
-        if first == len(chosen):
-            break
 
     misfit = moments.sum_squares
     for column in range(size):
@@ -244,5 +298,12 @@ def sweep(
             noise_variance, max(misfit, 0.0), moments.rows, priors, rng
         )
     draw_shape_and_rate(
-        state.log_term_variance, terms.family, floor, priors, state.term_shape, state.term_rate, rng
+        state.log_term_variance,
+        terms.family,
+        terms.family_size,
+        floor,
+        priors,
+        state.term_shape,
+        state.term_rate,
+        rng,
     )

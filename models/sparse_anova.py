@@ -6,8 +6,10 @@ Each term is a Gaussian process whose kernel is a product of spline kernels, wri
 leading eigenfunctions. A sparse Gamma prior on the kernels' weights switches most terms off.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from math import comb
 from typing import Any, ClassVar, Literal, Self
 
@@ -24,11 +26,14 @@ from .term_prior import TermPrior
 
 MAX_FUNCTIONS = 12_000
 # Functions for a main effect and for an interaction. Wide tables take the first pair that fits.
-_RESOLUTIONS = ((32, 16), (24, 10), (16, 8), (12, 5), (8, 3))
+USUAL_FUNCTIONS = 32
+_RESOLUTIONS = ((USUAL_FUNCTIONS, 16), (24, 10), (16, 8), (12, 5), (8, 3))
 _COMFORTABLE_FUNCTIONS = 5_000
 # A short table cannot tell a small effect from none, so its prior must not expect most inputs to matter.
 _SHORT_ROWS, _SHORT_SHAPE, _USUAL_SHAPE = 150, Gamma(0.5, 2), Gamma(1, 0.5)
 _PILOT_PAIRS = 40  # inputs
+MAX_INPUTS, _ALL_PAIRS = 2_500, 20
+_SEARCHED_MAIN_FUNCTIONS = 2_000  # over all the inputs; those that matter then get more
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +51,10 @@ class SparseAnova(Model):
         Basis functions for a numeric main effect and for an interaction. Unset, they are 32 and
         16, or fewer on a wide table.
     interactions
-        If given, the only terms of the highest order, such as [("a", "b", "c")].
+        The only interactions of each size that it lists, such as [("a", "b"), ("a", "b", "c")].
+    search_pairs
+        Whether a fit proposes pairs as it goes, in place of building them all. Unset, it does past 20
+        inputs. The prior is still spread over every possible pair.
     finer
         More functions for particular terms, such as {("a",): 128}. With the counts above unset, a fit
         finds the terms that need them.
@@ -65,6 +73,7 @@ class SparseAnova(Model):
     functions: int | None = None
     interaction_functions: int | None = None
     interactions: Sequence[Sequence[str]] | None = field(default=None, kw_only=True)
+    search_pairs: bool | None = field(default=None, kw_only=True)
     finer: Mapping[tuple[str, ...], int] | None = field(default=None, kw_only=True, hash=False)
     term_shape: Gamma | None = None
     term_rate: Gamma = Gamma(1, 0.1)
@@ -81,10 +90,13 @@ class SparseAnova(Model):
         if self.interactions is not None:
             terms = tuple(map(_term, self.interactions))
             order = self.order or max(map(len, terms), default=2)
-            if order < 2 or any(len(term) != order for term in terms):
+            if order < 2 or any(not 2 <= len(term) <= order for term in terms):
                 raise InputError(
-                    f"Each of the interactions must name {max(order, 2)} inputs, as the order says."
+                    "Each of the interactions must name two inputs or more, and no more than the order."
                 )
+            if any(len(term) == 2 for term in terms):  # centring a term needs those inside it
+                pairs = {frozenset(pair): pair for term in terms for pair in combinations(term, 2)}
+                terms = (*pairs.values(), *(term for term in terms if len(term) > 2))
             object.__setattr__(self, "interactions", terms)
             object.__setattr__(self, "order", order)
         if self.finer is not None:
@@ -102,12 +114,38 @@ class SparseAnova(Model):
             "f = intercept + sum of weight * function, with intercept ~ Normal(0, 1)",
         ]
 
+    def before_search(self, table: Table) -> Self:
+        """With no pairs yet, if a fit is to propose them."""
+        width = len(table.inputs)
+        searches = width > _ALL_PAIRS if self.search_pairs is None else self.search_pairs
+        if (
+            not searches
+            or self.order not in (None, 2)
+            or self.interactions is not None
+            or width < 2
+        ):
+            return self
+        if width > MAX_INPUTS:
+            raise InputError(
+                f"The table has {width:,} inputs, and the limit is {MAX_INPUTS:,}. Name fewer in inputs, "
+                "or screen them with SparseAnova(order=1, functions=1), which takes 12,000."
+            )
+        functions = int(np.clip(_SEARCHED_MAIN_FUNCTIONS // width, 3, USUAL_FUNCTIONS))
+        return replace(
+            self,
+            search_pairs=True,
+            interactions=(),
+            functions=self.functions or functions,
+            interaction_functions=self.interaction_functions or _RESOLUTIONS[0][1],
+        )
+
     def sized_for(self, table: Table) -> tuple[Self, list[str]]:
         width = len(table.inputs)
         order = min(self.order or 2, width)
-        interactions = sum(comb(width, size) for size in range(2, order + 1))
+        counts = {size: comb(width, size) for size in range(2, order + 1)}
         if self.interactions is not None:
-            interactions += len(self.interactions) - comb(width, order)
+            counts |= {order: 0, **Counter(map(len, self.interactions))}
+        interactions = sum(counts.values())
         for usual in _RESOLUTIONS:
             main, each = self.functions or usual[0], self.interaction_functions or usual[1]
             if (
@@ -138,6 +176,9 @@ class SparseAnova(Model):
         )
         _check_size(basis.size - 1, len(table.inputs), self.order)
         order = np.array([len(term.inputs) - 1 for term in basis.terms])
+        candidates = np.bincount(order)
+        if self.search_pairs and self.interactions:
+            candidates[1:2] = comb(len(table.inputs), 2)
         prior = TermPrior(
             self.term_shape,
             self.term_rate,
@@ -146,6 +187,7 @@ class SparseAnova(Model):
             order,
             basis.log_frequency,
             table.rows,
+            candidates,
         )
         return AnovaBlock(table, basis, prior, anchored=self.kernel == "anchored")
 

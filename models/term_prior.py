@@ -22,6 +22,7 @@ class TermPrior:
     order: np.ndarray  # of each term, counted from 0
     log_frequency: np.ndarray  # of each column
     rows: int
+    candidates: np.ndarray  # of each order: its terms, and any that a search turned down
 
     @cached_property
     def owner(self) -> np.ndarray:
@@ -37,7 +38,7 @@ class TermPrior:
         term_rate = self.term_rate.declare("term_rate", dims="order")
         log_term_variance = LogGamma(
             "log_term_variance",
-            alpha=(term_shape / np.bincount(self.order))[self.order],
+            alpha=(term_shape / self.candidates)[self.order],
             beta=term_rate[self.order],
             default_transform=StretchedTail(knee=-np.log(self.rows)),
             dims="term",

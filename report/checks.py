@@ -29,7 +29,13 @@ def _watched(fit: Fit, inputs: Iterable[str] | None) -> xr.DataTree:
     posterior = fit.idata["posterior"]
     names = chosen(fit.rank_probabilities().index, inputs)[: _LEADING if inputs is None else None]
     shares = posterior["input_share"]
-    watched = {f"Share of {text(name, 36, 1)}": shares.sel(input=name, drop=True) for name in names}
+    watched = {
+        # xarray takes a slash for a path.
+        f"Share of {text(name, 36, 1)}".replace("/", "\N{DIVISION SLASH}"): shares.sel(
+            input=name, drop=True
+        )
+        for name in names
+    }
     if posterior["noise_sd"].max() > posterior["noise_sd"].min():
         watched["Noise sd"] = posterior["noise_sd"]
     return xr.DataTree.from_dict({"posterior": xr.Dataset(watched)})
@@ -54,8 +60,7 @@ def plot_chain_ranks(fit: Fit, *, inputs: Iterable[str] | None = None) -> Figure
     """Whether each chain's draws rank evenly among all the chains'."""
     tree = _watched(fit, inputs)
     height = 0.4 + 1.3 * len(tree["posterior"].data_vars)
-    # The test of the ranks assumes independent draws, so they are thinned.
-    return _draw("plot_rank", tree, height, col_wrap=1, thin=True, visuals={"p_value_text": False})
+    return _draw("plot_rank", tree, height, col_wrap=1, method="envelope")
 
 
 @styled()

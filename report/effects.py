@@ -88,10 +88,14 @@ def plot_effects(
     columns = min(max(len(names), 1), 3)
     rows = max(-(-len(names) // columns), 1)
     figure = plt.figure(figsize=(3.9 * columns, 3 * rows))
-    axes = {
-        name: plot_effect(fit, [name], ci_prob=ci_prob, ax=figure.add_subplot(rows, columns, place))
-        for place, name in enumerate(names, 1)
-    }
+    axes = {}
+    for place, name in enumerate(names, 1):
+        ax = figure.add_subplot(rows, columns, place)
+        if name in mains:
+            axes[name] = plot_effect(fit, [name], ci_prob=ci_prob, ax=ax)
+        else:
+            ax.set(xlabel=text(name, 40), xticks=[], yticks=[])
+            ax.text(0.5, 0.5, "No main effect was kept", ha="center", transform=ax.transAxes)
     share_limits(fit, axes)
     if not names:
         figure.text(0.5, 0.5, "No main effect was kept", ha="center")

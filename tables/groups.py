@@ -45,6 +45,8 @@ def repeats(inputs: Sequence[Input], values: np.ndarray) -> Groups | None:
 
     An offset for each cell of a few categories would be the very thing that the fit looks for.
     """
+    if _mostly_distinct(values):
+        return None
     codes = _codes(values)
     points = codes.max() + 1
     if not _FEWEST_POINTS <= points <= (1 - _MANY_REPEATS) * len(values):
@@ -63,7 +65,10 @@ def without_copies(values: np.ndarray, target: np.ndarray) -> np.ndarray:
     Rows are taken for copies only where chance cannot explain them: they are many, some column has
     many values, and equal inputs bring an equal target ten times as surely as a shuffle would.
     """
-    everything, points = np.arange(len(target)), _codes(values)
+    everything = np.arange(len(target))
+    if _mostly_distinct(values):
+        return everything
+    points = _codes(values)
     firsts = np.unique(_codes(np.column_stack([points, target])), return_index=True)[1]
     if not _FEWEST_POINTS <= len(firsts) <= (1 - _MANY_REPEATS) * len(target):
         return everything
@@ -86,6 +91,11 @@ def runs_of_rows(rows: int, groups: Groups | None, most: int) -> np.ndarray:
     length = 10
     starts = length * rng.choice(rows // length, most // length, replace=False)
     return np.sort(order[(starts[:, None] + np.arange(length)).ravel()])
+
+
+def _mostly_distinct(values: np.ndarray) -> bool:
+    """Whether one column alone shows that few rows repeat, which spares comparing them whole."""
+    return any(len(pd.unique(own)) > (1 - _MANY_REPEATS) * len(values) for own in values.T)
 
 
 def _codes(values: np.ndarray) -> np.ndarray:

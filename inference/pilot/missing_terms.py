@@ -1,9 +1,10 @@
-"""Score tests for what a sparse ANOVA basis lacks: finer functions, and three-way terms.
+"""Score tests for what a sparse ANOVA basis lacks: finer functions, pairs and three-way terms.
 
 Each score is measured against its own scatter over the rows, and far rows are drawn in, so neither
 outliers nor a changing spread can pass for structure.
 """
 
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -19,6 +20,8 @@ _MOST_FUNCTIONS, _MOST_INTERACTION_FUNCTIONS = 256, 150
 _BANDS = (8, 32, 96)
 _SCREENED_INPUTS, _SCREENED_TRIPLES, _MOST_TRIPLES = 40, 60, 14
 _LIKELY = 0.05
+_LEADING_INPUTS, _PAIRS_A_TRIAL, _MOST_PAIRS = 8, 30, 150
+_CLEARLY = 10  # a term's variance, over its sampling variance
 # A finer interaction must explain this part of the noise's variance, or this of the target's.
 _PART_OF_NOISE, _PART_OF_TARGET = 0.15, 0.005
 
@@ -73,10 +76,39 @@ class Scores:
                     finer[term.inputs] = count
         return finer
 
+    @cached_property
+    def leading_inputs(self) -> np.ndarray:
+        """Those that clearly matter, the strongest first."""
+        clear = _CLEARLY * self.trial.matched.surrogate.pattern()[1] / self.table.rows
+        order = np.argsort(-self._strength, kind="stable")
+        return order[self._strength[order] > clear]
+
+    @cached_property
+    def _strength(self) -> np.ndarray:
+        return np.median(self.trial.block.hyperparameter(self.trial.draws), axis=0)
+
+    def pairs(self, known: set[tuple[int, ...]]) -> list[tuple[int, ...]]:
+        """Those of the leading inputs, and those that score well. At first the best few, in any case."""
+        width, leading = len(self.table.inputs), self.leading_inputs
+        flat = self._first_functions(np.arange(width))
+        scores = _squared_scores(flat, self.pull).reshape(width, 2, width, 2)
+        chance = 2 * np.minimum(chdtrc(1, scores[:, 0, :, 0]), chdtrc(4, scores.sum(axis=(1, 3))))
+        # The more of a pair's inputs matter, the fewer such pairs there are to be fooled by.
+        rivals = np.where(np.isin(np.arange(width), leading), len(leading), width)
+        first, second = np.triu_indices(width, 1)
+        expected = (chance * np.outer(rivals, rivals) / 2)[first, second]
+        best = np.argsort(expected, kind="stable")[: _PAIRS_A_TRIAL + len(known)]
+        best = best[expected[best] < (_LIKELY if known else np.inf)]
+        offered = [
+            *combinations(sorted(leading[:_LEADING_INPUTS].tolist()), 2),
+            *zip(first[best].tolist(), second[best].tolist(), strict=True),
+        ]
+        new = [pair for pair in dict.fromkeys(offered) if pair not in known]
+        return [*new[: max(_MOST_PAIRS - len(known), 0)]]
+
     def triples(self, known: set[tuple[int, ...]]) -> list[tuple[int, ...]]:
         """If one is clear and there are few in all, the likely ones too, for the prior to judge."""
-        strength = np.median(self.trial.block.hyperparameter(self.trial.draws), axis=0)
-        inputs = np.sort(np.argsort(-strength, kind="stable")[:_SCREENED_INPUTS])
+        inputs = np.sort(np.argsort(-self._strength, kind="stable")[:_SCREENED_INPUTS])
         if len(inputs) < 3:
             return []
         screened = self._screen(inputs)
@@ -91,19 +123,20 @@ class Scores:
 
     def _screen(self, inputs: np.ndarray) -> np.ndarray:
         """For every three inputs, the squared scores of products of their first two functions."""
+        flat = self._first_functions(inputs)
+        scores = np.stack([_squared_scores(flat, row) for row in flat * self.pull])
+        return scores.reshape((len(inputs), 2) * 3).sum(axis=(1, 3, 5))
+
+    def _first_functions(self, inputs: np.ndarray) -> np.ndarray:
         functions = np.zeros((len(inputs), 2, self.table.rows))
         for own, index in zip(functions, inputs, strict=True):
             first = self.basis.marginals[index].functions(self.table.values[:, index]).T[:2]
             own[: len(first)] = first
-        flat = functions.reshape(-1, self.table.rows)
-        squares = flat**2
-        scores = np.stack(
-            [
-                ((flat * row) @ flat.T) ** 2 / ((squares * row**2) @ squares.T + 1e-300)
-                for row in flat * self.pull
-            ]
-        )
-        return scores.reshape((len(inputs), 2) * 3).sum(axis=(1, 3, 5))
+        return functions.reshape(-1, self.table.rows)
+
+    def size_of(self, terms: list[tuple[int, ...]]) -> int:
+        count = self.trial.model.interaction_functions or 1
+        return sum(len(self._products(term, count)) for term in terms)
 
     def _products(self, inputs: tuple[int, ...], count: int) -> np.ndarray:
         return leading_products([self.basis.marginals[index] for index in inputs], count)
@@ -124,3 +157,9 @@ class Scores:
                 chance = min(chance, 3 * chdtrc(len(scores), statistic))
                 excess = statistic - len(scores)
         return chance, excess
+
+
+def _squared_scores(functions: np.ndarray, pull: np.ndarray) -> np.ndarray:
+    """Of the product of every two functions, each over its own scatter."""
+    squares = functions**2
+    return ((functions * pull) @ functions.T) ** 2 / ((squares * pull**2) @ squares.T + 1e-300)

@@ -53,7 +53,11 @@ def spread_inputs(table: Table, residual: np.ndarray, group: np.ndarray) -> tupl
         best = min(chances, key=lambda index: chances[index])
         basis = _orthonormal(columns.pop(best))
         used += basis.shape[1]
-        bar = _FALSE_EXTRA if chosen else _FALSE_ALARM / len(table.inputs)
+        bar = (
+            _FALSE_EXTRA * min(10 / len(table.inputs), 1)
+            if chosen
+            else _FALSE_ALARM / len(table.inputs)
+        )
         if chances[best] > bar or used * _ROWS_A_FUNCTION > len(rows):
             break
         chosen.append(best)

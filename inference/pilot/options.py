@@ -1,17 +1,18 @@
 """Settling a model's unset options: the target's scale, the noise, and a sparse ANOVA model's basis."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 
 from ...models.links import are_counts
 from ...models.model import Model
-from ...models.sparse_anova import SparseAnova, pilot_anova
+from ...models.sparse_anova import SparseAnova
 from ...tables.groups import runs_of_rows
 from ...tables.table import Table
 from .noise_signs import gross_rows
 from .reasons import reasons
-from .revision import Open, is_noise_free, revised
+from .revision import Open, is_noise_free, revised, with_mended_noise
 from .trial import Trial
 
 _LEAST_ROWS, _MOST_ROWS = 1000, 4000
@@ -19,16 +20,19 @@ _GRAM_BUDGET = 5e9  # rows x functions^2
 # Another scale must beat the target's own by this much in held-out log density. If it is no simpler,
 # it must add this many standard errors.
 _MARGIN, _STANDARD_ERRORS = 3.0, 2.0
+_LIKELY_PAIRS = 50  # that a search offers
 _WIDE_RATIO = 1.5  # over a narrower range the logarithm is all but straight
 _FAINT_OVERDISPERSION = 0.2
 
 
-def settle_options(model: Model, table: Table) -> tuple[Model, list[str]]:
+def settle_options(model: Model, table: Table, cores: int = 1) -> tuple[Model, list[str]]:
     """The model with nothing left unset, and notes on what was chosen and why."""
     likelihood = model.likelihood_for(table)
     model.noise(model.scaled(table))  # refuse a bad option before any work
-    sized, notes = model.sized_for(table)
     is_anova = isinstance(model, SparseAnova)
+    basis = model if isinstance(model, SparseAnova) else SparseAnova()
+    searching = basis.before_search(table)
+    sized, notes = (searching if is_anova else model).sized_for(table)
     law_is_open = model.likelihood is None and likelihood != "bernoulli"
     has_repeats = table.groups is not None and table.groups.column is None
     settled = replace(
@@ -38,23 +42,27 @@ def settle_options(model: Model, table: Table) -> tuple[Model, list[str]]:
         spread=model.spread if isinstance(model.spread, tuple) else False,
         offsets=table.groups is not None and model.offsets is not False,
     )
-    basis = model if isinstance(model, SparseAnova) else SparseAnova()
     free = Open(
         tails=law_is_open,
         spread=model.spread is True or (law_is_open and model.spread is None),
         offsets=has_repeats and model.offsets is None,
-        triples=basis.order is None and (is_anova or pilot_anova(table).order == 2),
+        pairs=searching is not basis,
+        triples=basis.order is None,
         functions=basis.functions is None and basis.finer is None,
         interaction_functions=basis.interaction_functions is None and basis.finer is None,
     )
     needed = any(vars(free).values()) if is_anova else free.tails or free.spread or free.offsets
-    probe = settled if isinstance(settled, SparseAnova) else _probe_for(settled, table, law_is_open)
+    probe = (
+        settled
+        if isinstance(settled, SparseAnova)
+        else _probe_for(settled, searching.sized_for(table)[0], law_is_open)
+    )
     sample = _sample(table, probe) if needed else None
     if sample is None:
         return settled, notes + reasons(model, settled, table, None)
 
     found, trial = _best_scale(
-        probe, sample, free, _other_scales(model, table) if law_is_open else []
+        probe, sample, free, _other_scales(model, table) if law_is_open else [], cores
     )
     settled = found if is_anova else _with_noise_of(found, settled, trial, law_is_open)
     if settled.likelihood == "normal" and settled.log_target:
@@ -62,9 +70,9 @@ def settle_options(model: Model, table: Table) -> tuple[Model, list[str]]:
     return settled, notes + reasons(model, settled, table, trial)
 
 
-def _probe_for(model: Model, table: Table, law_is_open: bool) -> SparseAnova:
+def _probe_for(model: Model, anova: SparseAnova, law_is_open: bool) -> SparseAnova:
     return replace(
-        pilot_anova(table),
+        anova,
         likelihood="normal" if law_is_open else model.likelihood,
         log_target=model.log_target,
         spread=model.spread,
@@ -90,9 +98,8 @@ def _with_noise_of(probe: SparseAnova, model: Model, trial: Trial, law_is_open: 
 def _sample(table: Table, probe: SparseAnova) -> Table | None:
     """The rows for the trials. The most extreme targets are among them, however rare they are."""
     width = len(table.inputs)
-    size = width * (probe.functions or 1) + (probe.order != 1) * width**2 / 2 * (
-        probe.interaction_functions or 1
-    )
+    pairs = width**2 / 2 * (probe.order != 1) if not probe.search_pairs else _LIKELY_PAIRS
+    size = width * (probe.functions or 1) + pairs * (probe.interaction_functions or 1)
     most = int(np.clip(_GRAM_BUDGET / size**2, _LEAST_ROWS, _MOST_ROWS))
     if table.rows <= most:
         return table
@@ -127,18 +134,22 @@ def _other_scales(model: Model, table: Table) -> list[dict]:
 
 
 def _best_scale(
-    probe: SparseAnova, table: Table, free: Open, others: list[dict]
+    probe: SparseAnova, table: Table, free: Open, others: list[dict], cores: int
 ) -> tuple[SparseAnova, Trial]:
-    best, trial = revised(Trial(probe, table), table, free)
-    if not others or is_noise_free(trial):
-        return best, trial
+    def revise(first: Trial) -> tuple[SparseAnova, Trial]:
+        return revised(first, table, free)
+
+    with ThreadPoolExecutor(cores) as pool:
+        first, *rivals = pool.map(lambda own: Trial(replace(probe, **own), table), [{}, *others])
+        # If the noise will need mending, so will every scale's, and that can go on side by side.
+        ahead = rivals if not _is_simple(with_mended_noise(first, free)) else []
+        (best, trial), *done = pool.map(revise, [first, *ahead])
     own, highest = trial, _score(trial).sum()
-    for options in others:
-        first = Trial(replace(probe, **options), table)
+    for index, rival in enumerate([] if not rivals or is_noise_free(own) else rivals):
         # Where the target's own scale needs no mending, another must win without any.
-        if _is_simple(own.model) and not _beats(first, own):
+        if _is_simple(own.model) and not _beats(rival, own):
             continue
-        model, last = revised(first, table, free)
+        model, last = done[index] if done else revise(rival)
         if _beats(last, own) and (trial is own or _score(last).sum() > highest):
             best, trial, highest = model, last, _score(last).sum()
     if best.likelihood == "negative-binomial" and probe.likelihood != "negative-binomial":

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...models.model import Model
-from ...models.sparse_anova import SparseAnova
+from ...models.sparse_anova import USUAL_FUNCTIONS, SparseAnova
 from ...tables.errors import listing
 from ...tables.table import Table
 from .noise_signs import gross_rows
@@ -77,13 +77,18 @@ def _tails(trial: Trial) -> str:
 
 def _basis(asked: SparseAnova, settled: SparseAnova) -> list[str]:
     notes = []
-    if settled.interactions and not asked.interactions:
-        terms = ", ".join(":".join(term) for term in settled.interactions)
+    added = settled.interactions or () if asked.interactions is None else ()
+    if settled.search_pairs and asked.interactions is None:
+        notes.append(
+            f"With so many inputs, a search of every pair offered the model {sum(len(t) == 2 for t in added)} "
+            "of them. The rest show as zero. The prior allows for that search."
+        )
+    if terms := ", ".join(":".join(term) for term in added if len(term) == 3):
         notes.append(
             f"Pairs left a pattern in the residuals, so three-way terms were added: {terms}."
         )
-    if settled.finer and not asked.finer:
-        terms = ", ".join(f"{':'.join(term)} ({count})" for term, count in settled.finer.items())
+    finer = {} if asked.finer else settled.finer or {}
+    if terms := ", ".join(f"{':'.join(t)} ({n})" for t, n in finer.items() if n != USUAL_FUNCTIONS):
         notes.append(
             f"The residuals showed finer detail, so terms have more basis functions: {terms}."
         )

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...models.likelihoods import NormalMixture
-from ...models.sparse_anova import MAX_FUNCTIONS, SparseAnova
+from ...models.sparse_anova import MAX_FUNCTIONS, USUAL_FUNCTIONS, SparseAnova
 from ...tables.table import Table
 from .missing_terms import Scores
 from .noise_signs import gain_from_tails, gross_rows, robust_sd, spread_inputs
 from .trial import Trial
 
 _MOST_TRIALS = 8
+_NOISE_FIRST = 4  # the trial at which the noise is mended, even if terms are still being added
 # The gain in log likelihood that heavy tails must bring: at least this, and this for each row, which
 # is what a t of 7 degrees of freedom gives. Milder tails mislead no one.
 _CLEAR_GAIN, _CLEAR_GAIN_A_ROW = 6.0, 0.02
@@ -23,6 +24,7 @@ _TIED, _MOSTLY_TIED = 0.2, 0.5
 # The most rows that heavy tails may write off, in a table without such ties and with them.
 _MOST_WRITTEN_OFF = (0.25, 0.03)
 _FAINT_OFFSETS = 0.25
+_MOST_REFINED = 30  # inputs of a wide table that get the usual functions
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Open:
     tails: bool
     spread: bool
     offsets: bool
+    pairs: bool
     triples: bool
     functions: bool
     interaction_functions: bool
@@ -43,8 +46,14 @@ def revised(first: Trial, table: Table, free: Open) -> tuple[SparseAnova, Trial]
     while True:
         if free.tails and _has_shrunk(trial):
             free, model = replace(free, tails=False), replace(trial.model, likelihood="normal")
+        elif (
+            len(seen) == _NOISE_FIRST
+            and free.pairs
+            and (mended := with_mended_noise(trial, free)) not in seen
+        ):
+            model = mended
         elif (model := _with_terms(trial, free)) == trial.model:
-            model = _with_noise(trial, free)
+            model = with_mended_noise(trial, free)
             # A spread that only changes its inputs is not worth another trial.
             same_kind = model.likelihood == trial.model.likelihood
             if model in seen or (same_kind and bool(model.spread) == bool(trial.model.spread)):
@@ -77,7 +86,7 @@ def _has_shrunk(trial: Trial) -> bool:
     )
 
 
-def _with_noise(trial: Trial, free: Open) -> SparseAnova:
+def with_mended_noise(trial: Trial, free: Open) -> SparseAnova:
     model, table = trial.model, trial.table
     if not isinstance(trial.noise.law, NormalMixture):
         return model
@@ -104,16 +113,27 @@ def _with_terms(trial: Trial, free: Open) -> SparseAnova:
 
     finer = scores.finer_main_effects() if free.functions else {}
     finer |= scores.finer_interactions() if free.interaction_functions else {}
-    known = {tuple(map(names.index, term)) for term in model.interactions or ()}
-    triples = scores.triples(known) if free.triples else []
-    if trial.block.size + sum(finer.values()) + 128 * len(triples) > MAX_FUNCTIONS:
+    if free.pairs and free.functions:
+        coarse = [
+            i
+            for i in scores.leading_inputs[:_MOST_REFINED]
+            if (names[i],) not in (model.finer or {})
+        ]
+        if (model.functions or 0) < USUAL_FUNCTIONS:
+            finer = {(int(index),): USUAL_FUNCTIONS for index in coarse} | finer
+    known = {tuple(sorted(map(names.index, term))) for term in model.interactions or ()}
+    added = scores.pairs({term for term in known if len(term) == 2}) if free.pairs else []
+    if free.triples and not added:  # a missing pair can pass for a three-way term
+        added = scores.triples({term for term in known if len(term) == 3})
+    if trial.block.size + sum(finer.values()) + scores.size_of(added) > MAX_FUNCTIONS:
         return model
     if finer:
         model = replace(
             model, finer={**(model.finer or {}), **{named(t): n for t, n in finer.items()}}
         )
-    if triples:
-        model = replace(model, order=3, interactions=[named(t) for t in sorted([*known, *triples])])
+    if added:
+        terms = [named(term) for term in sorted([*known, *added])]
+        model = replace(model, order=max(map(len, terms)), interactions=terms)
     return model
 
 

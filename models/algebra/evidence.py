@@ -9,7 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .lapack import cholesky, compiled, invert_lower, solve_lower, solve_rows, solve_transposed
+from .lapack import (
+    cholesky,
+    compiled,
+    gram_of,
+    invert_lower,
+    solve_lower,
+    solve_rows,
+    solve_transposed,
+)
 
 # A column whose prior variance is under this part of its weight's sampling variance moves the log
 # evidence by about half as much, and is skipped.
@@ -121,7 +129,7 @@ def posterior(
 @compiled
 def moments_of(functions: np.ndarray, target: np.ndarray) -> Moments:
     """Of a basis given as functions x rows."""
-    return Moments(functions @ functions.T, functions @ target, target @ target, len(target))
+    return Moments(gram_of(functions), functions @ target, target @ target, len(target))
 
 
 @compiled
@@ -213,7 +221,7 @@ def integrate_out(
     solve_lower(factor, pull)
     solve_rows(factor, coupling)
 
-    schur = coupling @ coupling.T if count else np.zeros((size, size))
+    schur = gram_of(coupling)
     remainder = np.empty(size)
     for i in range(size):
         row = gram[kept[i]]

@@ -25,6 +25,7 @@ _potrf = _link("lapack", "dpotrf", 5)
 _trtri = _link("lapack", "dtrtri", 6)
 _potri = _link("lapack", "dpotri", 5)
 _trsm = _link("blas", "dtrsm", 11)
+_syrk = _link("blas", "dsyrk", 10)
 
 _UPPER, _LEFT, _NO, _TRANSPOSE = (ord(letter) for letter in "ULNT")
 # Below this size a plain loop is done before LAPACK has set itself up.
@@ -94,6 +95,23 @@ def solve_rows(factor: np.ndarray, rows: np.ndarray) -> int:
         _trsm(at, at + 4, at + 8, at + 12, size, at + 20, one.ctypes.data, left, size, right, size)
     # Reading the arrays here keeps Numba from freeing them before the call.
     return packed[0] + int(one[0])
+
+
+@compiled
+def gram_of(rows: np.ndarray) -> np.ndarray:
+    """rows @ rows.T, in half the operations."""
+    rows = np.ascontiguousarray(rows)
+    size = len(rows)
+    gram, scalars = np.zeros((size, size)), np.array([1.0, 0.0])
+    packed = _pack(_UPPER, _TRANSPOSE, size, rows.shape[1])
+    at, one, into = packed.ctypes.data, scalars.ctypes.data, gram.ctypes.data
+    if rows.size:
+        _syrk(at, at + 4, at + 8, at + 12, one, rows.ctypes.data, at + 12, one + 8, into, at + 8)
+        gram[0, 0] += 0 * (packed[0] + scalars[0] + rows[0, 0])  # keeps them alive, as above
+    for i in range(size):
+        for j in range(i):
+            gram[j, i] = gram[i, j]
+    return gram
 
 
 @compiled

@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
 from math import prod
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from ...tables.table import Table
@@ -32,10 +33,11 @@ class AnovaBasis:
         order: int,
         functions: int,
         interaction_functions: int,
-        highest: Collection[tuple[int, ...]] | None = None,
+        listed: Collection[tuple[int, ...]] | None = None,
         finer: Mapping[tuple[int, ...], int] | None = None,
     ) -> None:
-        """`highest` has the only terms of the highest order, and `finer` some terms' own counts."""
+        """`listed` has the only terms of the highest order, and of any other that it mentions.
+        `finer` has some terms' own counts."""
         finer = finer or {}
         self.marginals = [
             marginal(column, values, finer.get((index,), functions))
@@ -43,7 +45,7 @@ class AnovaBasis:
         ]
         self.terms: list[Term] = []
         self.size = 1
-        for inputs in _candidates(table, self.marginals, order, highest):
+        for inputs in _candidates(table, self.marginals, order, listed):
             own = [self.marginals[index] for index in inputs]
             self._append(inputs, leading_products(own, finer.get(inputs, interaction_functions)))
         self.labels = [":".join(table.names[index] for index in term.inputs) for term in self.terms]
@@ -120,17 +122,26 @@ class AnovaBasis:
 
 
 def _candidates(
-    table: Table, marginals: list[Marginal], order: int, highest: Collection[tuple[int, ...]] | None
+    table: Table, marginals: list[Marginal], order: int, listed: Collection[tuple[int, ...]] | None
 ) -> Iterator[tuple[int, ...]]:
-    """Every set of up to `order` inputs, less those that hold a pair which cannot interact."""
-    codes = [np.unique(values, return_inverse=True)[1] for values in table.values.T]
-    # With a function for each of its levels, an input's main effect can be anything at all.
-    free = [i for i, own in enumerate(marginals) if codes[i].max() == len(own) < table.rows / 2]
-    tied = {(i, j) for i, j in combinations(free, 2) if _no_cycle(codes[i], codes[j])}
+    """The sets of up to `order` inputs, less those that hold a pair which cannot interact."""
+
+    @cache
+    def levels(index: int) -> np.ndarray | None:
+        """If the input has a function for each, so that its main effect can be anything at all."""
+        codes = pd.factorize(table.values[:, index], use_na_sentinel=False)[0]
+        return codes if codes.max() == len(marginals[index]) < table.rows / 2 else None
+
+    @cache
+    def tied(pair: tuple[int, int]) -> bool:
+        first, second = map(levels, pair)
+        return first is not None and second is not None and _no_cycle(first, second)
+
     for size in range(1, order + 1):
-        every = combinations(range(len(marginals)), size)
-        for inputs in sorted(highest) if size == order and highest is not None else every:
-            if tied.isdisjoint(combinations(inputs, 2)):
+        own = sorted(term for term in listed or () if len(term) == size)
+        is_listed = own or (listed is not None and size == order > 1)
+        for inputs in own if is_listed else combinations(range(len(marginals)), size):
+            if not any(map(tied, combinations(inputs, 2))):
                 yield inputs
 
 

@@ -52,8 +52,9 @@ def _category(values: np.ndarray, levels: int, has_gaps: bool) -> Marginal:
     # find the same ones again. So ties are broken, and signs are fixed.
     nudged = mass * (1 + 1e-4 * np.arange(len(mass)) / len(mass))
     nudged /= nudged.sum()
-    variance, directions = np.linalg.eigh(np.diag(nudged) - np.outer(nudged, nudged))
-    variance, directions = variance[:0:-1], with_fixed_signs(directions[:, :0:-1])
+    directions = np.linalg.eigh(np.diag(nudged) - np.outer(nudged, nudged))[1]
+    directions = with_fixed_signs(directions[:, :0:-1])
+    variance = mass @ (directions - mass @ directions) ** 2
     effects = (directions - mass @ directions) / np.sqrt(variance.sum())
     ones = np.ones(len(variance), dtype=int)
     return Marginal(
