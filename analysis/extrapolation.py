@@ -14,7 +14,7 @@ def variance_beyond_the_data(block: Block, draws: Draws, values: np.ndarray) -> 
     """For each row. The effect is taken at the row's other inputs, so interactions count."""
     table, variance = block.table, np.zeros(len(values))
     few = select(draws, np.linspace(0, len(draws["noise_sd"]) - 1, _DRAWS).astype(int))
-    lowest, highest = np.nanmin(table.values, axis=0), np.nanmax(table.values, axis=0)
+    lowest, highest = table.limits
     inside = np.clip(values, lowest, highest)
     distance = np.nan_to_num(np.abs(values - inside)) / np.where(
         highest > lowest, highest - lowest, np.inf

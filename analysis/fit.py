@@ -1,88 +1,46 @@
 """The result of `pmr.fit`."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
 from ..inference.results import flatten
-from ..inference.rounds import function_at
 from ..inference.settings import one_blas_thread
+from ..models.algebra.evidence import Moments
 from ..models.model import Model
-from ..models.problem import Problem
-from ..tables.errors import InputError, check_fraction, unknown
-from . import display, effects, prediction, storage, views
-from .diagnostics import Diagnostics, diagnose
+from ..tables.errors import InputError, check_fraction
+from ..tables.frames import Data, as_frame
+from ..tables.table import Table
+from . import prediction, storage
+from .explanation import Explanation
 from .files import PathLike
 from .loo import loo, loo_pit
-from .relevance import Grouping, Shares, groups_of, ranking, shares_of
 from .residuals import warning_signs
-from .sensitivity import sensitivity, sensitivity_notes
-from .stand_ins import stand_in_notes
-from .summaries import CI_PROB, summarise
+from .summaries import CI_PROB
 
 if TYPE_CHECKING:
     import arviz as az
     import pymc as pm
 
-_BRIEF_DRAWS, _PIT_DRAWS = 1000, 100
+_PIT_DRAWS = 100
 
 
-class Fit(display.Display):
-    """A posterior, and the answers that it gives.
+class Fit(Explanation):
+    """An `Explanation` with its noise, which can therefore predict, be scored and be saved."""
 
-    Attributes
-    ----------
-    model
-        The specification, with every option that was unset filled in.
-    method
-        The name of the inference method.
-    table
-        The rows that were fitted, encoded. `table.frame` has their inputs in the user's terms.
-    idata
-        The draws, as an ArviZ DataTree. Its posterior has `input_share`, and `term_share` if the
-        model has terms. An optimiser's path is in the group "approximation".
-    """
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (
+            self.model,
+            self.table,
+            storage.moments_to_keep(self._problem),
+            self.idata,
+            self._choices,
+        )
 
-    def __init__(
-        self, model: Model, problem: Problem, idata: xr.DataTree, notes: list[str]
-    ) -> None:
-        self.model, self.idata, self.table = model, idata, problem.table
-        self.method: str = idata.attrs["method"]
-        self._problem, self._choices, self._draws = problem, notes, flatten(idata)
-        self._explicit = "term" in problem.block.coords
-        posterior = idata["posterior"]
-        self._chains = None if "approximation" in idata else posterior.sizes["chain"]
-        shape = (posterior.sizes["chain"], posterior.sizes["draw"])
-        for dim in ("input", "term") if self._explicit else ("input",):
-            if (name := f"{dim}_share") not in posterior:
-                share = self._draws[name] = getattr(self._shares, f"by_{dim}")
-                posterior[name] = xr.Variable(("chain", "draw", dim), share.reshape(*shape, -1))
-        self._diagnostics = diagnose(problem, idata)
-        idata.attrs["verdict"] = self._diagnostics.verdict
-
-    @cached_property
-    def _shares(self) -> Shares:
-        return shares_of(self._problem, self._draws, None)
-
-    @property
-    def notes(self) -> list[str]:
-        """What was dropped or chosen, and why."""
-        return self._notes + ([] if self._diagnostics.ok else [self._diagnostics.verdict])
-
-    @cached_property
-    def _notes(self) -> list[str]:
-        with one_blas_thread():
-            return [
-                *self._choices,
-                *warning_signs(self._problem, self._draws),
-                *stand_in_notes(self.table, self._draws["input_share"]),
-                # An optimiser's Gaussian has the wrong tails for importance weights.
-                *(sensitivity_notes(self.sensitivity()) if self._chains else []),
-            ]
+    def _signs(self) -> list[str]:
+        return warning_signs(self._problem, self._draws)
 
     @cached_property
     def pymc_model(self) -> "pm.Model":
@@ -112,112 +70,21 @@ class Fit(display.Display):
             raise AttributeError(f"{type(self.model).__name__} makes no selection.")
         return self._problem.block
 
-    def diagnostics(self) -> Diagnostics:
-        """Whether the fit has converged: `.ok`, `.problems` and `.table`."""
-        return self._diagnostics
-
-    def sensitivity(self) -> pd.DataFrame:
-        """How much each input's share depends on the hyperpriors, by power scaling.
-
-        `prior` is ArviZ's measure, and `shift` the slope of the mean share in the priors' power.
-        `set_by_prior` is True where they pass 0.05 and 0.005.
-        """
-        return self._marked(sensitivity(self.model, self._problem, self._draws))
-
     @one_blas_thread()
-    def relevance(
-        self,
-        by: Grouping = "input",
-        *,
-        measure: Literal["share", "hyperparameter"] = "share",
-        over: pd.DataFrame | None = None,
-        threshold: float = 0.005,
-        ci_prob: float = CI_PROB,
-    ) -> pd.DataFrame:
-        """Shares of the target's variance, most relevant first.
-
-        Parameters
-        ----------
-        by
-            "input", "term", or a dictionary from a label to the inputs to take together.
-        measure
-            "hyperparameter" ranks by ARD or ANOVA weight, as the thesis does. That is no effect size.
-        over
-            Rows to take the variances over, in place of the fitted ones.
-        threshold
-            `prob` is the probability of moving more than this part of the target's variance.
-        ci_prob
-            The mass of the equal-tailed intervals of the share and of its rank.
-        """
-        check_fraction("ci_prob", ci_prob)
-        check_fraction("threshold", threshold)
-        if measure not in ("share", "hyperparameter"):
-            raise unknown("measure", measure, ["share", "hyperparameter"])
-        by_input, brief = (
-            (self._draws["input_share"], self._brief_shares)
-            if over is None
-            else self._shares_over(over)
-        )
-        names = self.table.names
-        if by == "term":
-            if measure == "hyperparameter" and not self._explicit:
-                raise InputError("This model has a hyperparameter for each input, not each term.")
-            labels = [":".join(names[index] for index in term) for term in brief.split.terms]
-            block: Any = self._problem.block
-            values = brief.by_term if measure == "share" else block.term_variance(self._draws)
-            prob = brief.term_prob(threshold)
-        else:
-            groups = groups_of(by, names)
-            each = (
-                by_input if measure == "share" else self._problem.block.hyperparameter(self._draws)
-            )
-            labels = list(groups)
-            values = np.column_stack([each[:, members].sum(axis=1) for members in groups.values()])
-            prob = np.array([brief.group_prob(members, threshold) for members in groups.values()])
-        return self._marked(ranking(labels, values, prob, self._chains, ci_prob))
-
-    @one_blas_thread()
-    def effect(
-        self, term: str | Sequence[str], *, latent: bool = False, ci_prob: float = CI_PROB
-    ) -> pd.DataFrame:
-        """A main effect such as "weight", or an interaction such as "weight:year", on a grid.
-
-        Values are in the target's units, as departures from the average. An interaction is what
-        its inputs do together beyond their main effects. Under a log or logit link they are the
-        change from a typical row, or with `latent` the term itself, on the link's scale.
-        """
-        check_fraction("ci_prob", ci_prob)
-        inputs = effects.term_inputs(term, self.table.names)
-        points, table = effects.grid(self.table, inputs)
-        split, ordered = self._brief_shares.split, tuple(sorted(inputs))
-        if self._explicit and ordered not in split.terms:
-            raise unknown("term", term, self._problem.block.coords["term"])
-        scale, effect = self.table.scale, split.effect(ordered, points)
-        if latent or scale.link == "identity":
-            return self._marked(table.join(scale.unit * summarise(effect, ci_prob)))
-        change = scale.restored(self._typical + effect) - scale.restored(self._typical)
-        return self._marked(table.join(summarise(change, ci_prob)))
-
-    @cached_property
-    def _typical(self) -> np.ndarray:
-        """About the mean of f over the rows and the draws."""
-        rows = np.random.default_rng(0).permutation(self.table.rows)[:2000]
-        few = flatten(self.idata, max(len(self._draws["noise_sd"]) // 100, 1))
-        return function_at(self._problem, few, rows).mean()
-
-    @one_blas_thread()
-    def predict(self, new: pd.DataFrame, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
+    def predict(self, new: Data, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
         """The mean, sd and interval of a new observation at each row, noise included.
 
         For a binary target they are those of the event's probability. Censoring is not applied.
         """
         check_fraction("ci_prob", ci_prob)
+        new = as_frame(new)
         table = prediction.predict(self._problem, self._draws, self.table.encode(new), ci_prob)
         return self._marked(table.set_axis(new.index))
 
     @one_blas_thread()
-    def log_density(self, new: pd.DataFrame) -> pd.Series:
+    def log_density(self, new: Data) -> pd.Series:
         """The log predictive density of each row's target. NaN where the target is missing."""
+        new = as_frame(new)
         values, target = self.table.encode(new), self.table.target_of(new)
         density = prediction.log_density(self._problem, self._draws, values, *target)
         label = self._diagnostics.label
@@ -239,47 +106,12 @@ class Fit(display.Display):
         every = max(len(self._draws["noise_sd"]) // _PIT_DRAWS, 1)
         return loo_pit(self._problem, flatten(self.idata, every))
 
-    def r_squared(self, *, ci_prob: float = CI_PROB) -> pd.Series:
-        """The sum of the shares: its mean, sd and interval."""
-        return summarise(self._draws["input_share"].sum(axis=1)[None], ci_prob).iloc[0]
-
-    def rank_probabilities(self) -> pd.DataFrame:
-        """Inputs x ranks: the probability that each input has each place."""
-        return views.rank_probabilities(self.table.names, self._draws["input_share"])
-
-    @property
-    def terms(self) -> dict[str, tuple[str, ...]]:
-        """The inputs of each term that `relevance(by="term")` lists, by its label."""
-        terms = [
-            tuple(self.table.names[i] for i in term) for term in self._brief_shares.split.terms
-        ]
-        return {":".join(term): term for term in terms}
-
-    @one_blas_thread()
-    def interactions(self) -> pd.DataFrame:
-        """Inputs x inputs: mean shares of pairs, and of main effects on the diagonal."""
-        brief, order = self._brief_shares, self.rank_probabilities().index
-        matrix = views.interaction_matrix(
-            self.table.names, brief.split.terms, brief.by_term.mean(axis=0)
-        )
-        return matrix.loc[order, order]
-
-    def support(self, term: str | Sequence[str]) -> pd.Series:
-        """For each row of `effect(term)`: 1 among the data, falling to 0 where there are none."""
-        inputs = effects.term_inputs(term, self.table.names)
-        points = effects.grid(self.table, inputs)[0]
-        return pd.Series(views.support(self.table, inputs, points), name="support")
-
-    def network_weights(self) -> pd.DataFrame:
-        """An `ArdNetwork`'s weights in a typical draw: into each hidden unit, and out of it."""
-        return views.network_weights(self._problem.block, self._draws)
-
     @one_blas_thread()
     def fitted(self, *, most: int | None = None, ci_prob: float = CI_PROB) -> pd.DataFrame:
         """`predict` at the fitted rows, or at a fixed sample of `most`, beside the `observed` target."""
         check_fraction("ci_prob", ci_prob)
         table = self.table
-        rows = np.sort(np.random.default_rng(0).permutation(table.rows)[:most])
+        rows = table.sample_rows(most)
         predicted = prediction.predict(self._problem, self._draws, table.values[rows], ci_prob)
         return self._marked(
             predicted.assign(observed=table.target[rows]).set_axis(table.index[rows])
@@ -295,47 +127,15 @@ class Fit(display.Display):
 
         write_report(self, path)
 
-    @property
-    def _every(self) -> int:
-        return max(len(self._draws["noise_sd"]) // _BRIEF_DRAWS, 1)
-
-    @cached_property
-    def _brief_shares(self) -> Shares:
-        return self._briefly(self._shares, None)
-
-    def _briefly(self, shares: Shares, values: np.ndarray | None) -> Shares:
-        """Shuffling is costly, so terms, effects and `prob` take it over fewer draws."""
-        if self._explicit or self._every == 1:
-            return shares
-        return shares_of(self._problem, flatten(self.idata, self._every), values)
-
-    def _shares_over(self, frame: pd.DataFrame) -> tuple[np.ndarray, Shares]:
-        values = self.table.encode(frame)
-        if len(values) < 2:
-            raise InputError("Shares are parts of a variance, so over= needs at least two rows.")
-        shares = shares_of(self._problem, self._draws, values)
-        return shares.by_input, self._briefly(shares, values)
-
-    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
-        """Put any warning in a table's corner, where it shows as text and as HTML."""
-        return table.rename_axis(columns=self._diagnostics.label)
-
-    def page(self) -> display.Page:
-        return self._page
-
-    @cached_property
-    def _page(self) -> display.Page:
-        heading = (
-            f"{type(self.model).__name__} fit of {self.table.target_name} by {self.method}: "
-            f"{self.table.rows} rows, {self.r_squared()['mean']:z.0%} of the variance explained"
-        )
-        # Terms that are not explicit are costly to find, so they wait to be asked for.
-        terms = self.relevance(by="term") if self._explicit else None
-        sections, checks = display.ranking_sections(self.relevance(), terms), self._diagnostics
-        return display.Page(heading, checks.verdict, checks.ok, sections, self._notes)
-
 
 def load(path: PathLike) -> Fit:
     """A fit from `fit.save`. The file holds no code, so opening one runs none."""
     with one_blas_thread():
         return Fit(*storage.read(path))
+
+
+@one_blas_thread()
+def _restored(
+    model: Model, table: Table, moments: Moments | None, idata: xr.DataTree, notes: list[str]
+) -> Fit:
+    return Fit(model, storage.problem_of(model, table, moments), idata, notes)

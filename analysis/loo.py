@@ -1,5 +1,7 @@
 """Leave-one-out cross-validation, in which a row's whole group is left out with it."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +12,7 @@ from ..inference.leave_out import LeaveOut
 from ..inference.rounds import function_at
 from ..inference.surrogate import Matcher, Surrogate, first_surrogate
 from ..models.algebra.row_noise import whitened
-from ..models.block import Draws, chunks, select
+from ..models.block import Draws, chunks, select, whole_groups
 from ..models.problem import Problem
 
 if TYPE_CHECKING:
@@ -22,6 +24,27 @@ _MATCHED_DRAWS, _REPLICATES = 100, 5
 
 
 def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
+    """ArviZ's estimate for each chunk of rows, put together."""
+    parts = [_loo_of(*part, chains) for part in held_out_log_likelihood(problem, draws)]
+    if len(parts) == 1:
+        return parts[0]
+    elpd, k = (
+        xr.DataArray(np.concatenate([getattr(part, name) for part in parts]), dims="row")
+        for name in ("elpd_i", "pareto_k")
+    )
+    return replace(
+        parts[0],
+        elpd=float(elpd.sum()),
+        se=float(np.sqrt(elpd.size * elpd.var())),
+        p=sum(part.p for part in parts),
+        n_data_points=elpd.size,
+        warning=any(part.warning for part in parts),
+        elpd_i=elpd,
+        pareto_k=k,
+    )
+
+
+def _loo_of(pointwise: np.ndarray, joint: np.ndarray | None, chains: int) -> "az.ELPDData":
     import arviz as az
     from arviz_stats.base import array_stats
 
@@ -30,52 +53,49 @@ def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
             values.reshape(chains, -1, values.shape[1]), dims=("chain", "draw", "row")
         )
 
-    pointwise, joint = held_out_log_likelihood(problem, draws)
-    noise_sd = by_chain(draws["noise_sd"][:, None])[..., 0]
-    data = xr.DataTree.from_dict(
-        {
-            "posterior": xr.Dataset({"noise_sd": noise_sd}),
-            "log_likelihood": xr.Dataset({"y": by_chain(pointwise)}),
-        }
-    )
+    groups = {
+        "posterior": {"y": by_chain(pointwise[:, :1])},
+        "log_likelihood": {"y": by_chain(pointwise)},
+    }
     weights, k = array_stats.psislw(pointwise if joint is None else joint, axis=0)
-    return az.loo(
-        data,
+    result = az.loo(
+        xr.DataTree.from_dict({name: xr.Dataset(own) for name, own in groups.items()}),
         pointwise=True,
         reff=1.0,
         log_weights=by_chain(weights.T),
         pareto_k=xr.DataArray(k, dims="row"),
     )
+    return replace(result, log_weights=None)  # they are as large as the log likelihood
 
 
-def held_out_log_likelihood(problem: Problem, draws: Draws) -> tuple[np.ndarray, np.ndarray | None]:
-    """Draws x rows: of each row in the target's own units, and of its whole group if there are any.
+def held_out_log_likelihood(
+    problem: Problem, draws: Draws
+) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+    """Draws x rows, in chunks: of each row in the target's own units, and of its whole group if it has one.
 
     Where it can, this is p(y_i | the other groups, hyperparameters), with the linear weights
     integrated out. Importance sampling then has to move only the hyperparameters, and so copes
     with rows of high leverage.
     """
-    table, count = problem.table, len(draws["noise_sd"])
-    group = table.groups.codes if table.groups else np.arange(table.rows)
-    pointwise, joint = np.empty((count, table.rows)), None
-    if not _integrates(group):
-        for part in chunks(table.rows, count):
-            values, sides = table.values[part], None if table.sides is None else table.sides[part]
-            f, spread = (
-                problem.block.evaluate(draws, values),
-                problem.noise.spread_at(values, draws),
-            )
-            observed = problem.noise.observed[part]
-            pointwise[:, part] = problem.noise.log_density(observed, sides, f, spread, draws).T
-        if table.groups:
-            joint = _by_group(problem, draws, group)
-    else:
-        leave_out, joint = LeaveOut(problem, _surrogate(problem, draws), group), pointwise.copy()
+    table, noise, count = problem.table, problem.noise, len(draws["noise_sd"])
+    group, log_jacobian = (
+        table.groups.codes if table.groups else np.arange(table.rows),
+        table.log_jacobian,
+    )
+    if _integrates(group):
+        leave_out = LeaveOut(problem, _surrogate(problem, draws), group)
+        pointwise, joint = np.empty((2, count, table.rows))
         for index in range(count):
             cavity = leave_out.cavity(draw := select(draws, index))
             pointwise[index], joint[index] = leave_out.log_density(cavity, draw), cavity.joint
-        joint = joint if table.groups else None
-    return pointwise + table.log_jacobian, joint
+        yield pointwise + log_jacobian, joint if table.groups else None
+        return
+    by_group = _by_group(problem, draws, group) if table.groups else None
+    for part in chunks(table.rows, count):
+        values, sides = table.values[part], None if table.sides is None else table.sides[part]
+        f, spread = problem.block.evaluate(draws, values), noise.spread_at(values, draws)
+        pointwise = noise.log_density(noise.observed[part], sides, f, spread, draws).T
+        yield pointwise + log_jacobian[part], None if by_group is None else by_group[:, group[part]]
 
 
 def loo_pit(problem: Problem, draws: Draws) -> pd.Series:
@@ -118,14 +138,21 @@ def _integrates(group: np.ndarray) -> bool:
 def _surrogate(problem: Problem, draws: Draws) -> Surrogate:
     if problem.is_plain:
         return first_surrogate(problem.noise)
-    few = select(draws, slice(None, None, max(len(draws["noise_sd"]) // _MATCHED_DRAWS, 1)))
+    most = _MATCHED_DRAWS if problem.table.rows < 100_000 else _MATCHED_DRAWS // 10
+    few = select(draws, slice(None, None, max(len(draws["noise_sd"]) // most, 1)))
     return Matcher(problem.noise, np.random.default_rng(0))(function_at(problem, few))
 
 
 def _by_group(problem: Problem, draws: Draws, group: np.ndarray) -> np.ndarray:
-    """The surrogate's log density of each row's group given f, but for a constant."""
+    """Draws x groups of the surrogate's log density given f, but for a constant."""
     surrogate = _surrogate(problem, draws)
     pattern, level = surrogate.pattern()
     level = np.mean(problem.normal.noise_variance(draws)) if problem.is_plain else level
-    residual = whitened(surrogate.target - function_at(problem, draws).T.copy(), pattern)
-    return np.stack([np.bincount(group, own**2)[group] for own in residual]) / (-2 * level)
+    count = len(draws["noise_sd"])
+    squares = np.zeros((count, group.max() + 1), dtype=np.float32)
+    for rows in whole_groups(pattern, len(group), count):
+        residual = surrogate.target[rows] - function_at(problem, draws, rows).T.copy()
+        codes, places = np.unique(group[rows], return_inverse=True)
+        white = whitened(residual, np.ascontiguousarray(pattern[:, rows]))
+        squares[:, codes] += np.stack([np.bincount(places, own**2) for own in white])
+    return squares / np.float32(-2 * level)

@@ -2,30 +2,48 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import wraps
 from importlib.metadata import version
+from inspect import unwrap
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from ..inference.methods import METHODS, choose, infer
 from ..inference.pilot.options import settle_options
 from ..inference.selection.settle import settle
 from ..inference.settings import Settings, one_blas_thread
+from ..inference.streaming import infer_in_passes, over_all_rows
 from ..models.model import Model
 from ..models.sparse_anova import SparseAnova
 from ..tables.errors import InputError, unknown
-from ..tables.table import Grouping, prepare
+from ..tables.frames import Data
+from ..tables.partitions import Partitions, partitioned
+from ..tables.preparation import Grouping, prepare
 from ..tables.target import Censor
 from .diagnostics import ConvergenceWarning
 from .fit import Fit
 from .specification import as_source
 
 
+def _warns_unless_converged[**P](function: Callable[P, Fit]) -> Callable[P, Fit]:
+    @wraps(function)
+    def warning(*arguments: P.args, **options: P.kwargs) -> Fit:
+        with one_blas_thread():
+            result = function(*arguments, **options)
+        if not result.diagnostics().ok:
+            warnings.warn(result.diagnostics().verdict, ConvergenceWarning, stacklevel=2)
+        return result
+
+    return warning
+
+
+@_warns_unless_converged
 def fit(
-    data: pd.DataFrame,
-    target: Hashable,
+    data: Data,
+    target: Hashable | Data = None,
     *,
+    formula: str | None = None,
     inputs: Iterable[Hashable] | None = None,
     groups: Grouping = None,
     censor: Censor = None,
@@ -43,7 +61,10 @@ def fit(
     Parameters
     ----------
     data, target
-        The table, and the name of the column to explain.
+        The table, and the name of the column to explain, or its values. The table is a pandas or Polars
+        frame or an array; for `SparseAnova`, also a Dask DataFrame or the path of a Parquet data set.
+    formula
+        In place of `target` and `inputs`, such as "mpg ~ log(weight) * year + C(origin)".
     inputs
         The columns to explain it with. Unset, all the others.
     groups
@@ -64,57 +85,30 @@ def fit(
 
     Ctrl-C during sampling returns the draws so far, marked as not converged.
     """
-    result = fit_quietly(
-        data,
-        target,
-        inputs,
-        groups,
-        censor,
-        model,
-        method,
-        draws,
-        tune,
-        chains,
-        cores,
-        random_seed,
-        progressbar,
-    )
-    if not result.diagnostics().ok:
-        warnings.warn(result.diagnostics().verdict, ConvergenceWarning, stacklevel=2)
-    return result
-
-
-@one_blas_thread()
-def fit_quietly(
-    data: pd.DataFrame,
-    target: Hashable,
-    inputs: Iterable[Hashable] | None = None,
-    groups: Grouping = None,
-    censor: Censor = None,
-    model: Model | None = None,
-    method: str | None = None,
-    draws: int | None = None,
-    tune: int = 500,
-    chains: int = 4,
-    cores: int | None = None,
-    random_seed: int | np.random.Generator | None = None,
-    progressbar: bool = True,
-) -> Fit:
-    """`fit`, for callers that report a failure to converge in their own way."""
     settings = Settings.checked(draws, tune, chains, cores, random_seed, progressbar)
     asked = SparseAnova() if model is None else model
     if not isinstance(asked, Model):
         raise InputError(f"model must be a model such as pmr.SparseAnova(), not {model!r}.")
     if method is not None and method not in METHODS:
         raise unknown("method", method, METHODS)
-    table = prepare(data, target, inputs, groups, censor)
-
-    settled, chosen = settle_options(asked, table, settings.cores)
+    data, partitions = _in_memory(data, asked, groups)
+    table = prepare(data, target, inputs, False if partitions else groups, censor, formula)
+    settled, shaped = (
+        (asked, []) if table.interactions is None else asked.with_terms(table.interactions)
+    )
+    settled, chosen = settle_options(settled, table, settings.cores)
     settled, selected = settle(settled, table)
-    problem = settled.problem(table)
+    problem, notes = settled.problem(table), [*table.notes, *shaped, *chosen, *selected]
     method = choose(method, settled, problem)
+    if partitions:
+        problem = over_all_rows(problem, partitions)
+        notes.append(
+            f"The fit used all {problem.table.all_rows:,} rows, taken as independent. The basis, the noise's "
+            f"shape, the counts in these notes and the checks on rows come from {table.rows:,} of them."
+        )
     arguments = {
-        "target": table.target_name,
+        "target": None if formula else table.target_name,
+        "formula": formula,
         "inputs": None if inputs is None else table.names,
         "groups": groups,
         "censor": censor,
@@ -134,14 +128,34 @@ def fit_quietly(
 
     def result_of(idata: xr.DataTree) -> Fit:
         idata.attrs.update(origin, version=version("pymc-relevance"))
-        notes = [*table.notes, *chosen, *selected, *idata.attrs.get("notes", "").splitlines()]
-        return Fit(settled, problem, idata, notes)
+        return Fit(settled, problem, idata, notes + idata.attrs.get("notes", "").splitlines())
 
-    results = map(result_of, infer(method, problem, settings))
+    results = map(
+        result_of,
+        infer_in_passes(method, problem, partitions, settings)
+        if partitions
+        else infer(method, problem, settings),
+    )
     first = next(results)
     if draws is not None or chains == 1 or "interrupted" in first.idata.attrs:
         return first
     return _until_converged(first, results, result_of)
+
+
+# For callers that report a failure to converge in their own way.
+fit_quietly = one_blas_thread()(unwrap(fit))
+
+
+def _in_memory(data: Data, model: Model, groups: Grouping) -> tuple[Data, Partitions | None]:
+    """The table; or if it is too long for that, a sample of it and its partitions."""
+    if (partitions := partitioned(data)) is None:
+        return data, None
+    sample, is_whole = partitions.sample()
+    if not is_whole and (not isinstance(model, SparseAnova) or groups not in (None, False)):
+        raise InputError(
+            "Only SparseAnova, without groups, fits a table that is not in memory. Load it, or a sample."
+        )
+    return sample, None if is_whole else partitions
 
 
 def _until_converged(

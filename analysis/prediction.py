@@ -10,17 +10,38 @@ from ..models.noise import evenly
 from ..models.problem import Problem
 from .extrapolation import variance_beyond_the_data
 from .summaries import interval
+from .unknown_cells import fillings, mixed
+
+# The most doubt about a logarithm that is allowed to raise a mean.
+_MOST_LOG_SD = 0.5
 
 
-def _function(problem: Problem, draws: Draws, values: np.ndarray) -> np.ndarray:
-    f = problem.block.evaluate(draws, values)
+def function_and_spread(
+    problem: Problem, draws: Draws, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows x draws of f, with all the doubt that new rows add, and of the noise's relative size."""
+    block, known = problem.block, values
+    if len(rows := np.flatnonzero(problem.table.unknown(values).any(axis=1))):
+        filled, known = fillings(problem.table, values[rows]), values.copy()
+        known[rows] = filled[0]
+    f, spread = block.evaluate(draws, known), problem.noise.spread_at(known, draws)
+    if len(rows):
+        f[rows] = mixed(block, draws, values[rows], filled)
+        spread[rows] = np.sqrt(
+            np.mean([problem.noise.spread_at(own, draws) ** 2 for own in filled], 0)
+        )
     unresolved = np.maximum(
-        problem.block.unresolved_variance(draws, values),
-        variance_beyond_the_data(problem.block, draws, values),
+        block.unresolved_variance(draws, known), variance_beyond_the_data(block, draws, known)
     )
     if unresolved.any():
         f += np.outer(np.sqrt(unresolved), ndtri(evenly(f.shape[1], 1)))
-    return f
+    return f, spread
+
+
+def _steadied(f: np.ndarray, unit: float) -> np.ndarray:
+    """With less scatter, where the mean of its exponential would be set by a few wild draws."""
+    centre, sd = f.mean(axis=1, keepdims=True), unit * f.std(axis=1, keepdims=True)
+    return centre + (f - centre) * _MOST_LOG_SD / np.maximum(sd, _MOST_LOG_SD)
 
 
 def predict(problem: Problem, draws: Draws, values: np.ndarray, ci_prob: float) -> pd.DataFrame:
@@ -38,7 +59,7 @@ def predictive(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's mean and sd, and rows x draws of a new observation. An event has its probability."""
     noise, law, scale = problem.noise, problem.noise.law, problem.table.scale
-    f, spread = _function(problem, draws, values), noise.spread_at(values, draws)
+    f, spread = function_and_spread(problem, draws, values)
     offset = noise.new_offset(spread, draws)
     if isinstance(law, Additive):
         error = law.variate(evenly(f.shape[1], 0), draws, spread) + offset
@@ -47,15 +68,16 @@ def predictive(
             sd = scale.unit * np.sqrt(f.var(axis=1) + variance.mean(axis=1))
             return scale.restored(f.mean(axis=1)), sd, outcomes
         limit = law.clip * np.sqrt(variance)  # heavy tails on a log scale have no mean
-        typical = scale.restored(f + error.clip(-limit, limit))
-        return typical.mean(axis=1), typical.std(axis=1), outcomes
+        error = error.clip(-limit, limit)
+        mean = scale.restored(_steadied(f, scale.unit) + error).mean(axis=1)
+        return mean, scale.restored(f + error).std(axis=1), outcomes
     rate = scale.restored(f + offset)
     if not isinstance(law, Poisson):
         return rate.mean(axis=1), rate.std(axis=1), rate
     # Each row has the same random numbers, so that no prediction depends on the rest of its batch.
     counts = np.array([law.simulate(own, draws, 1, np.random.default_rng(0)) for own in f + offset])
     variance = rate.var(axis=1) + law.variance_and_curvature(rate, draws)[0].mean(axis=1)
-    return rate.mean(axis=1), np.sqrt(variance), counts
+    return scale.restored(_steadied(f, scale.unit) + offset).mean(axis=1), np.sqrt(variance), counts
 
 
 def log_density(
@@ -69,7 +91,7 @@ def log_density(
     target = np.where(impossible, 1.0, target)
     density = np.empty(len(values))
     for part in chunks(len(values), 2 * count):
-        f, spread = _function(problem, draws, values[part]), noise.spread_at(values[part], draws)
+        f, spread = function_and_spread(problem, draws, values[part])
         own_sides = None if sides is None else sides[part]
         with np.errstate(invalid="ignore"):  # a missing target
             each = noise.log_density(scale.observed(target[part]), own_sides, f, spread, draws)

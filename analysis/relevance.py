@@ -38,15 +38,16 @@ class Shares:
     def by_term(self) -> np.ndarray:
         return self.split.term_covariance / self.total[:, None]
 
-    def term_prob(self, threshold: float) -> np.ndarray:
+    def term_prob(self, bar: np.ndarray) -> np.ndarray:
+        """How often each term's variance passes the draw's `bar`."""
         split = self.split
         variance = (
             split.sure_term_variance if isinstance(split, ExplicitTerms) else split.term_variance
         )
-        return (variance > threshold * self.total[:, None]).mean(axis=0)
+        return (variance > bar[:, None]).mean(axis=0)
 
-    def group_prob(self, inputs: list[int], threshold: float) -> float:
-        return float((self.split.total_effect(inputs) > threshold * self.total).mean())
+    def group_prob(self, inputs: list[int], bar: np.ndarray) -> float:
+        return float((self.split.total_effect(inputs) > bar).mean())
 
 
 def shares_of(problem: Problem, draws: Draws, values: np.ndarray | None) -> Shares:

@@ -13,7 +13,9 @@ from tqdm import tqdm
 
 from ..inference.settings import resolve_seed
 from ..tables.errors import InputError, check_count, check_fraction, unknown
-from ..tables.table import MIN_ROWS, Table, prepare
+from ..tables.frames import Data, as_frame, with_target
+from ..tables.preparation import MIN_ROWS, prepare
+from ..tables.table import Table
 from .display import Display, Page
 from .pipeline import fit, fit_quietly
 
@@ -56,8 +58,8 @@ class _Outcome(NamedTuple):
 
 
 def stability(
-    data: pd.DataFrame,
-    target: Hashable,
+    data: Data,
+    target: Hashable | Data = None,
     *,
     partitions: int = 10,
     held_out: float = 0.1,
@@ -82,8 +84,11 @@ def stability(
     for name in options.keys() - (known := inspect.signature(fit).parameters):
         raise unknown("option", name, known)
     rng = np.random.default_rng(resolve_seed(random_seed))
-    data = data.reset_index(drop=True) if isinstance(data, pd.DataFrame) else data
-    table = prepare(data, target, *(options.get(name) for name in ("inputs", "groups", "censor")))
+    data, target = (as_frame(data), None) if target is None else with_target(data, target)
+    data = data.reset_index(drop=True)
+    table = prepare(
+        data, target, *(options.get(name) for name in ("inputs", "groups", "censor", "formula"))
+    )
     if executor is not None:
         options.setdefault("cores", 1)  # the executor has the cores
     jobs = [

@@ -14,6 +14,7 @@ import xarray as xr
 
 from ..inference.results import flatten
 from ..inference.settings import one_blas_thread
+from ..models.algebra.evidence import Moments
 from ..models.block import select
 from ..models.model import Model
 from ..models.problem import Problem
@@ -26,6 +27,20 @@ from .specification import from_plain, to_plain
 FORMAT = 1
 _GROUP = "pymc_relevance"
 _CHECKED_ROWS = 50
+_LONG = 50_000  # rows
+
+
+def moments_to_keep(problem: Problem) -> Moments | None:
+    """Those of a long table, which are slow to find again, or of rows that are not kept."""
+    is_long = problem.table.unsampled_rows or problem.table.rows > _LONG
+    return vars(problem.block).get("moments") if is_long else None
+
+
+def problem_of(model: Model, table: Table, moments: Moments | None) -> Problem:
+    problem = model.problem(table)
+    if moments is not None:
+        problem.block.moments = moments  # type: ignore[attr-defined]
+    return problem
 
 
 def write(
@@ -38,13 +53,14 @@ def write(
         "inputs": table.inputs,
         "outcome": table.outcome,
         "censoring": table.censoring,
+        "unsampled_rows": table.unsampled_rows,
         "groups": table.groups and table.groups.column,
     }
     text = json.dumps({name: to_plain(value) for name, value in description.items()})
     labels = index if pd.api.types.is_integer_dtype(index) and not index.hasnans else index.map(str)
     by_row = {
         "target": table.encoded_target,
-        "label": np.array(labels.tolist()),
+        "label": np.asarray(labels, dtype=int if labels is index else object),
         "group": table.groups and table.groups.codes,
         "side": table.sides,
     }
@@ -57,6 +73,11 @@ def write(
         },
         attrs={"format": FORMAT},
     )
+    if moments := moments_to_keep(problem):
+        dims = (("function", "other_function"), "function", (), ())
+        own = own.assign(
+            {f"moment_{k}": (d, x) for k, d, x in zip(Moments._fields, dims, moments, strict=True)}
+        )
     tree = idata.copy()
     tree[_GROUP] = own
     with replacing(path) as scratch:
@@ -76,7 +97,7 @@ def read(path: PathLike) -> tuple[Model, Problem, xr.DataTree, list[str]]:
             key: from_plain(value) for key, value in json.loads(own["description"].item()).items()
         }
         idata, model = tree.drop_nodes(_GROUP), parts["model"]
-        problem = model.problem(_table(own, parts))
+        problem = problem_of(model, _table(own, parts), _moments(own))
         check = _check(problem, idata)
     except InputError:
         raise
@@ -101,6 +122,13 @@ def _check_format(name: str, tree: xr.DataTree) -> None:
         )
 
 
+def _moments(own: xr.Dataset) -> Moments | None:
+    if "moment_gram" not in own:
+        return None
+    gram, projection, sum_squares, rows = (own[f"moment_{name}"].values for name in Moments._fields)
+    return Moments(gram, projection, float(sum_squares), int(rows))
+
+
 def _table(own: xr.Dataset, parts: dict) -> Table:
     return Table(
         parts["inputs"],
@@ -110,6 +138,7 @@ def _table(own: xr.Dataset, parts: dict) -> Table:
         pd.Index(own["label"].values),
         groups=Groups(own["group"].values, parts["groups"]) if "group" in own else None,
         censoring=parts["censoring"],
+        unsampled_rows=parts["unsampled_rows"],
         sides=own["side"].values if "side" in own else None,
     )
 

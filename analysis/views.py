@@ -13,7 +13,7 @@ from ..tables.errors import InputError
 from ..tables.table import Table
 
 _REACH = 0.15  # of each input's range: how far a row supports a surface
-_ENOUGH_ROWS = 3
+_ENOUGH_ROWS, _MOST_ROWS = 3, 20_000
 
 
 def rank_probabilities(names: list[str], shares: np.ndarray) -> pd.DataFrame:
@@ -55,10 +55,10 @@ def network_weights(block: Block, draws: Draws) -> pd.DataFrame:
 
 def support(table: Table, inputs: list[int], points: np.ndarray) -> np.ndarray:
     """From 0 to 1: whether there are rows near each encoded point, at the same levels."""
-    rows, at = table.values[:, inputs], points[:, inputs]
+    rows, at = table.values[table.sample_rows(_MOST_ROWS)][:, inputs], points[:, inputs]
     is_category = np.array([table.inputs[index].kind == "category" for index in inputs])
-    lowest = np.nanmin(rows, axis=0)
-    reach = np.where(is_category, 1e-3, _REACH * (np.nanmax(rows, axis=0) - lowest) + 1e-300)
+    lowest, highest = (limit[inputs] for limit in table.limits)
+    reach = np.where(is_category, 1e-3, _REACH * (highest - lowest) + 1e-300)
     rows, at = (np.nan_to_num((x - lowest) / reach, nan=-1e3) for x in (rows, at))
     distance = KDTree(rows).query(at, k=_ENOUGH_ROWS)[0]
     return np.exp(-(distance**4)).mean(axis=1)

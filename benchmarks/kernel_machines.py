@@ -15,7 +15,7 @@ from pymc_relevance.inference.selection.kernel_search import chooser
 from pymc_relevance.inference.selection.length_scales import learn_scales
 from pymc_relevance.models.kernel_expansion import standardised_kernels
 from pymc_relevance.models.kernels.library import Kernel
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 from sklearn.datasets import make_friedman1
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVR

@@ -16,7 +16,7 @@ import pymc as pm
 from protocol import fit, show, splits, timed
 from pymc_relevance.inference.density import collapsed_density
 from pymc_relevance.inference.laplace import highest_mode
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, WhiteKernel
 from threadpoolctl import threadpool_limits

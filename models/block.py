@@ -41,9 +41,9 @@ def whole_groups(pattern: np.ndarray, rows: int, width: int) -> Iterator[np.ndar
     yield from np.split(order, np.unique(starts)[1:])
 
 
-def accumulate(parts: Iterable[Moments]) -> Moments:
+def accumulate(parts: Iterable[Moments], *start: Moments) -> Moments:
     """The moments of all the rows, from those of each chunk."""
-    return reduce(lambda total, part: Moments(*map(add, total, part)), parts)
+    return reduce(lambda total, part: Moments(*map(add, total, part)), parts, *start)
 
 
 class Block(ABC):

@@ -3,15 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, fields
+from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from ..tables.errors import InputError, check_count, unknown
-from ..tables.table import Grouping, Table, prepare
+from ..tables.frames import Data
+from ..tables.preparation import Grouping, prepare, prepare_inputs
+from ..tables.table import Table
 from ..tables.target import Censor
 from .block import Block
+from .component import Component
 from .likelihoods import LIKELIHOODS, Discrete, Likelihood, NormalMixture
 from .links import linked
 from .noise import Noise
@@ -178,8 +182,8 @@ class Model(ABC):
 
     def build(
         self,
-        data: pd.DataFrame,
-        target: Hashable,
+        data: Data,
+        target: Hashable | Data,
         inputs: Iterable[Hashable] | None = None,
         *,
         groups: Grouping = None,
@@ -187,6 +191,23 @@ class Model(ABC):
     ) -> "pm.Model":
         """The generative model of this table, for plain `pm.sample` and its relatives."""
         return self.problem(prepare(data, target, inputs, groups, censor)).joint()
+
+    def block(self, inputs: Data, *, scale: float = 1.0) -> Component:
+        """This model's function of `inputs`, to use in a `pm.Model` of one's own. `scale` is its likely size."""
+        if hasattr(self, "selection"):
+            raise InputError(
+                f"{type(self).__name__} needs a target to choose what it keeps, so it has no block. SparseAnova, "
+                "ArdNetwork and ArdGaussianProcess have one."
+            )
+        if not (isinstance(scale, Real) and 0 < float(scale) < np.inf):
+            raise InputError(f"scale must be a positive number, not {scale!r}.")
+        return Component(self, self.bind(prepare_inputs(inputs, float(scale))))
+
+    def with_terms(self, interactions: Sequence[Sequence[str]]) -> tuple[Self, list[str]]:
+        """The model with only the interactions that a formula names, and notes."""
+        return self, [
+            f"{type(self).__name__} takes only its inputs from the formula, and lets them interact."
+        ]
 
     def _describe_noise(self) -> list[str]:
         lines = self.law().describe()

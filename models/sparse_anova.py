@@ -114,6 +114,21 @@ class SparseAnova(Model):
             "f = intercept + sum of weight * function, with intercept ~ Normal(0, 1)",
         ]
 
+    def with_terms(self, interactions: Sequence[Sequence[str]]) -> tuple[Self, list[str]]:
+        if self.interactions is not None or self.order is not None:
+            raise InputError(
+                "A formula sets the terms, so leave the model's order and interactions unset."
+            )
+        if not interactions:
+            return replace(self, order=1), []
+        inside = {
+            frozenset(part): part
+            for term in interactions
+            for size in range(2, len(term) + 1)
+            for part in combinations(term, size)
+        }
+        return replace(self, interactions=list(inside.values()), search_pairs=False), []
+
     def before_search(self, table: Table) -> Self:
         """With no pairs yet, if a fit is to propose them."""
         width = len(table.inputs)

@@ -1,5 +1,7 @@
 from .analysis.comparison import Comparison as Comparison
 from .analysis.comparison import compare as compare
+from .analysis.component_fit import ComponentFit as ComponentFit
+from .analysis.component_fit import from_idata as from_idata
 from .analysis.diagnostics import ConvergenceWarning as ConvergenceWarning
 from .analysis.diagnostics import Diagnostics as Diagnostics
 from .analysis.fit import Fit as Fit
@@ -7,6 +9,8 @@ from .analysis.fit import load as load
 from .analysis.pipeline import fit as fit
 from .analysis.stability import Stability as Stability
 from .analysis.stability import stability as stability
+from .estimators import RelevanceClassifier as RelevanceClassifier
+from .estimators import RelevanceRegressor as RelevanceRegressor
 from .inference.gibbs_step import CollapsedGibbs as CollapsedGibbs
 from .inference.selection.strategies import BasisPursuit as BasisPursuit
 from .inference.selection.strategies import FloatingSearch as FloatingSearch
@@ -19,6 +23,7 @@ from .inference.selection.strategies import PlusTakeAway as PlusTakeAway
 from .models.ard_gaussian_process import ArdGaussianProcess as ArdGaussianProcess
 from .models.ard_network import ArdNetwork as ArdNetwork
 from .models.basis_search import BasisSearch as BasisSearch
+from .models.component import Component as Component
 from .models.priors import Gamma as Gamma
 from .models.relevance_vector_machine import RelevanceVectorMachine as RelevanceVectorMachine
 from .models.sparse_anova import SparseAnova as SparseAnova

@@ -26,7 +26,7 @@ _EXAMPLES = """examples:
   pymc-relevance rank cars.csv --target mpg --inputs weight year --by term --format json --seed 1
 """
 _LAYOUT: Any = {"epilog": _EXAMPLES, "formatter_class": argparse.RawDescriptionHelpFormatter}
-_FILE = "a table with a header row"
+_FILE = "CSV, TSV, a whitespace table, a workbook, or Parquet"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -55,6 +55,7 @@ def _parser() -> _Parser:
     predict = command("predict", "predict the target of new rows from a saved fit")
     predict.add_argument("fit", help="a file from --save")
     predict.add_argument("file", help=_FILE)
+    _add_reading(predict)
     predict.add_argument(
         "--format", choices=["table", "csv", "json"], default="csv", help="default: csv"
     )
@@ -68,6 +69,7 @@ def _add_fitting(command: argparse.ArgumentParser) -> None:
         "--example", metavar="NAME", help="auto-mpg, bishop, boston, concrete or friedman"
     )
     add("--target", metavar="COL", help="the column to explain")
+    add("--formula", help="in place of --target and --inputs, such as 'y ~ a * b + log(c)'")
     add("--inputs", nargs="+", metavar="COL", help="the columns to use (default: the rest)")
     add("--groups", metavar="COL", help="a column that names each row's batch")
     add("--censor", metavar="LOW:HIGH|COL", help="limits such as :50, or a column of flags")
@@ -77,12 +79,25 @@ def _add_fitting(command: argparse.ArgumentParser) -> None:
     add("--draws", type=int, help="draws a chain (default: 1000, worked on until converged)")
     add("--seed", type=int, help="makes the result repeatable")
     add("--save", metavar="FILE", help="keep the fit, for predict or pmr.load")
+    _add_reading(command)
+
+
+def _add_reading(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("if the file leaves it open").add_argument
+    add("--sheet", help="the workbook's sheet that has the table")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
+    add("--dates", choices=["day-first", "month-first"], help="how to read 01/02/2024")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(arguments)
-    if options.command != "predict" and options.file is not None and options.target is None:
+    if (
+        options.command != "predict"
+        and options.file is not None
+        and options.target is options.formula is None
+    ):
         parser.error("Name the column to explain, with --target.")
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell

@@ -38,7 +38,12 @@ def report(options: Namespace) -> pmr.Fit:
 
 def predict(options: Namespace) -> pmr.Fit:
     fit = pmr.load(options.fit)
-    table = fit.predict(pmr.read_table(options.file)).rename_axis("line")
+    rows = _read(options)
+    table = fit.predict(rows).rename_axis("line")
+    unknown_cells = fit.table.unknown(fit.table.encode(rows)).sum(axis=0)
+    for name, count in zip(fit.table.names, unknown_cells, strict=True):
+        if count:
+            _tell(f"{name} has a new level or a gap in {count} rows, so their intervals are wider.")
     if not fit.diagnostics().ok:
         _tell(fit.diagnostics().verdict)
     print(table.to_string() if options.format == "table" else _rows(table, options.format, fit))
@@ -49,14 +54,11 @@ def _fit(options: Namespace, output: str | None = None) -> pmr.Fit:
     if (model := (MODELS | {name: name for name in MODELS.values()}).get(options.model)) is None:
         raise unknown("model", options.model, MODELS)
     _check_paths(options.file, [path for path in (output, options.save) if path is not None])
-    data = (
-        pmr.read_table(options.file)
-        if options.example is None
-        else pmr.load_example(options.example)
-    )
+    data = _read(options) if options.example is None else pmr.load_example(options.example)
     fit = fit_quietly(
         data,
-        target=data.columns[-1] if options.target is None else options.target,
+        target=data.columns[-1] if options.target is options.formula is None else options.target,
+        formula=options.formula,
         inputs=options.inputs,
         groups=options.groups,
         censor=_censor(options.censor, data),
@@ -71,6 +73,17 @@ def _fit(options: Namespace, output: str | None = None) -> pmr.Fit:
     for note in fit.notes + ([fit.diagnostics().verdict] if fit.diagnostics().ok else []):
         _tell(note)
     return fit
+
+
+def _read(options: Namespace) -> pd.DataFrame:
+    dayfirst = None if options.dates is None else options.dates == "day-first"
+    return pmr.read_table(
+        options.file,
+        sheet=options.sheet,
+        header=options.header,
+        decimal=options.decimal,
+        dayfirst=dayfirst,
+    )
 
 
 def _check_paths(source: str | None, written: list[str]) -> None:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..analysis.effects import term_inputs
-from ..analysis.fit import Fit
+from ..analysis.explanation import Explanation
 from ..analysis.summaries import CI_PROB
 from ..tables.errors import InputError
 from .style import (
@@ -39,7 +39,7 @@ type Term = str | Sequence[str]
 
 
 @styled()
-def plot_effect(fit: Fit, term: Term, *, ci_prob: float = CI_PROB, ax: Any = None) -> Any:
+def plot_effect(fit: Explanation, term: Term, *, ci_prob: float = CI_PROB, ax: Any = None) -> Any:
     """`fit.effect(term)`, and the Axes that it is on.
 
     A main effect has its band, and a rug of the data. A pair is a surface that fades where
@@ -78,7 +78,7 @@ def plot_effect(fit: Fit, term: Term, *, ci_prob: float = CI_PROB, ax: Any = Non
 
 @styled()
 def plot_effects(
-    fit: Fit, inputs: Iterable[str] | None = None, *, ci_prob: float = CI_PROB
+    fit: Explanation, inputs: Iterable[str] | None = None, *, ci_prob: float = CI_PROB
 ) -> Figure:
     """Main effects side by side, most relevant first. Unset, those of the leading nine inputs."""
     import matplotlib.pyplot as plt
@@ -102,7 +102,7 @@ def plot_effects(
     return figure
 
 
-def share_limits(fit: Fit, axes: dict[str, Axes]) -> None:
+def share_limits(fit: Explanation, axes: dict[str, Axes]) -> None:
     """Put main effects on one scale, so that a small one looks small."""
     sides = [ax.xaxis if _is_category(fit, name) else ax.yaxis for name, ax in axes.items()]
     limits = [side.get_view_interval() for side in sides]
@@ -110,21 +110,20 @@ def share_limits(fit: Fit, axes: dict[str, Axes]) -> None:
         side.axes.set(**{f"{side.axis_name}lim": (np.min(limits), np.max(limits))})  # type: ignore[attr-defined]
 
 
-def _is_category(fit: Fit, name: str) -> bool:
+def _is_category(fit: Explanation, name: str) -> bool:
     return fit.table.inputs[fit.table.names.index(name)].kind == "category"
 
 
-def _quantity(fit: Fit, kind: str) -> str:
+def _quantity(fit: Explanation, kind: str) -> str:
     target = fit.table.target_name
     return text(f"{kind} on {'the probability' if fit.table.link == 'logit' else target}", 30)
 
 
-def _rows_of(fit: Fit, names: list[str]) -> pd.DataFrame:
-    rows = np.random.default_rng(0).permutation(fit.table.rows)[:_MOST_MARKS]
-    return fit.table.frame[names].iloc[rows]
+def _rows_of(fit: Explanation, names: list[str]) -> pd.DataFrame:
+    return fit.table.frame_at(fit.table.sample_rows(_MOST_MARKS))[names]
 
 
-def _main_effect(fit: Fit, name: str, effect: pd.DataFrame, ax: Axes | None) -> Axes:
+def _main_effect(fit: Explanation, name: str, effect: pd.DataFrame, ax: Axes | None) -> Axes:
     if _is_category(fit, name):
         return _levels(fit, name, effect, ax)
     ax, x = panel(ax, 3), effect.iloc[:, 0]
@@ -169,7 +168,7 @@ def _few_ticks(ax: Axes, values: pd.Series) -> None:
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
 
 
-def _levels(fit: Fit, name: str, effect: pd.DataFrame, ax: Axes | None) -> Axes:
+def _levels(fit: Explanation, name: str, effect: pd.DataFrame, ax: Axes | None) -> Axes:
     """Of many levels, the highest and the lowest."""
     total, half = len(effect), MOST_ROWS // 2
     if total > MOST_ROWS:
@@ -185,12 +184,17 @@ def _levels(fit: Fit, name: str, effect: pd.DataFrame, ax: Axes | None) -> Axes:
     return ax
 
 
-def _surface_height(fit: Fit, names: list[str]) -> float:
+def _surface_height(fit: Explanation, names: list[str]) -> float:
     return 3.5 + 1.1 * any(_is_category(fit, name) for name in names)
 
 
 def _surface(
-    fit: Fit, names: list[str], effect: pd.DataFrame, colours: ScalarMappable, ax: Axes, marks: bool
+    fit: Explanation,
+    names: list[str],
+    effect: pd.DataFrame,
+    colours: ScalarMappable,
+    ax: Axes,
+    marks: bool,
 ) -> Axes:
     """`effect` has the first input's values, and then the second's, in a grid."""
     effect = effect[
@@ -231,7 +235,7 @@ def _surface(
 
 
 def _slices(
-    fit: Fit,
+    fit: Explanation,
     names: list[str],
     effect: pd.DataFrame,
     colours: ScalarMappable,

@@ -16,6 +16,7 @@ from matplotlib.lines import Line2D
 from ..analysis.files import PathLike, check_writable, replacing
 from ..analysis.fit import Fit
 from ..models.ard_network import ArdNetwork
+from ..tables.vetting import DISGUISE
 from . import answer, checks, effects, fitting, ranking
 from .style import any_script, styled
 
@@ -56,6 +57,7 @@ def write_report(fit: Fit, path: PathLike) -> None:
         model_name=type(fit.model).__name__,
         sentences=answer.sentences(fit, inputs, interactions),
         trust=answer.trust(fit),
+        warnings=[note for note in fit.notes if DISGUISE in note][:2],
         inputs=inputs,
         interactions=interactions[interactions["prob"] > _WORTH_DRAWING].head(_TERM_ROWS),
         pictures=pictures,

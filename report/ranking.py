@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ..analysis.fit import Fit
+from ..analysis.explanation import Explanation
 from ..analysis.relevance import Grouping
 from ..analysis.stability import Stability
 from ..analysis.summaries import CI_PROB
@@ -18,7 +18,7 @@ _SURE = 0.9
 
 @styled()
 def plot_relevance(
-    fit: Fit,
+    fit: Explanation,
     by: Grouping = "input",
     *,
     inputs: Iterable[str] | None = None,
@@ -55,7 +55,7 @@ def plot_relevance(
 
 @styled()
 def plot_rank_probabilities(
-    fit: Fit, *, inputs: Iterable[str] | None = None, ax: Axes | None = None
+    fit: Explanation, *, inputs: Iterable[str] | None = None, ax: Axes | None = None
 ) -> Axes:
     """`fit.rank_probabilities()`: how likely each input is to hold each place."""
     table = fit.rank_probabilities()
@@ -71,7 +71,7 @@ def plot_rank_probabilities(
 
 @styled()
 def plot_interactions(
-    fit: Fit, *, inputs: Iterable[str] | None = None, ax: Axes | None = None
+    fit: Explanation, *, inputs: Iterable[str] | None = None, ax: Axes | None = None
 ) -> Axes:
     """`fit.interactions()`: each pair's mean share, below the diagonal."""
     matrix = fit.interactions()

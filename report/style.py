@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from ..analysis.display import printable
-from ..analysis.fit import Fit
+from ..analysis.explanation import Explanation
 from ..tables.errors import InputError, unknown
 
 BLUE, VERMILION, GREY = "#0072b2", "#d55e00", "#767676"
@@ -116,7 +116,7 @@ def chosen(names: Iterable[str], asked: Iterable[str] | None, kind: str = "input
     return [name for name in names if name in wanted]
 
 
-def stamped(ax: Axes, fit: Fit, shown: int = 0, total: int = 0) -> Axes:
+def stamped(ax: Axes, fit: Explanation, shown: int = 0, total: int = 0) -> Axes:
     """A plot travels without its fit, so it carries the fit's warning and says what it leaves out."""
     checks = fit.diagnostics()
     remarks = [f"{shown} of {total} shown"] * (shown < total) + [checks.label] * bool(checks.label)

@@ -1,5 +1,6 @@
 """One column of a table as an input: what kind it is, and how its cells become numbers."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Literal
@@ -8,15 +9,16 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from .errors import InputError, listing
+from .errors import InputError
+from .spelling import as_dates
 
+MAX_LEVELS = 200
+UNSEEN = -1.0  # the code of a level that the fit never saw
 _SECONDS_A_DAY = 86_400
 # Text is taken for spoiled numbers, not for labels, when this part of its cells are numbers.
 _MOSTLY = 0.8
 _FEW_LABELS = 10
-_DRESSED_NUMBER = (
-    r"[-+\u2212(]?[$€£]?\s?[-+\u2212]?\d[\d.,'\s\u00a0\u202f]*(?:[eE][-+]?\d+)?\s?[%€£)]?"
-)
+_DRESSED_NUMBER = "[-+\u2212(]?[$€£]? ?[-+\u2212]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)? ?[-%€£)]?"
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Input:
     kind: Literal["number", "time", "category"]
     levels: tuple[Hashable, ...] = ()
     has_gaps: bool = False
+    pools: bool = False  # whether the last level stands for every label but the others
+    is_transform: bool = False  # whether the name is a formula's expression, not a column's
 
     @classmethod
     def of(cls, name: str, cells: pd.Series) -> "Input":
@@ -37,21 +41,21 @@ class Input:
             return cls(name, "time", has_gaps=has_gaps)
         if isinstance(cells.dtype, pd.CategoricalDtype):
             levels = present.cat.remove_unused_categories().cat.categories.tolist()
+        elif cells.dtype == object and as_dates(name, present) is not None:
+            return cls(name, "time", has_gaps=has_gaps or as_dates(name, cells).hasnans)  # type: ignore[union-attr]
         elif types.is_bool_dtype(present.infer_objects()) or not _holds_numbers(present):
             levels = sorted(present.drop_duplicates().tolist(), key=str)
         else:
             return cls(name, "number", has_gaps=has_gaps)
-        return cls(name, "category", tuple(levels), has_gaps)
+        if len(levels) <= MAX_LEVELS:
+            return cls(name, "category", tuple(levels), has_gaps)
+        common = set(present.value_counts().index[: MAX_LEVELS - 1].tolist())
+        kept = (*(level for level in levels if level in common), "(other levels)")
+        return cls(name, "category", kept, has_gaps, pools=True)
 
     def encode(self, cells: pd.Series) -> np.ndarray:
         cells = tidy(cells)
-        gaps = cells.isna().to_numpy()
-        if gaps.any() and not self.has_gaps:
-            raise InputError(
-                f"Column {self.name!r} is missing in row {cells.index[gaps][0]}, but was never "
-                "missing in the fitted table. Fill that cell in, or leave the row out."
-            )
-        values = np.full(len(cells), np.nan)
+        gaps, values = cells.isna().to_numpy(), np.full(len(cells), np.nan)
         if self.kind == "category":
             values[~gaps] = self._positions(cells[~gaps])
         elif self.kind == "time":
@@ -59,6 +63,11 @@ class Input:
         else:
             values[~gaps] = numbers(self.name, cells[~gaps])
         return values
+
+    def unknown(self, values: np.ndarray) -> np.ndarray:
+        """Which encoded values the fit has learned nothing about: a new level, or a first gap."""
+        is_new = values == UNSEEN if self.kind == "category" else False
+        return is_new | (np.isnan(values) & (not self.has_gaps))
 
     def decode(self, values: np.ndarray) -> pd.Index:
         """Encoded values back in the user's own terms."""
@@ -69,40 +78,48 @@ class Input:
         return pd.Index(values)
 
     def _positions(self, cells: pd.Series) -> np.ndarray:
-        # A dictionary, because it takes 1, 1.0 and True for one key.
         position = {level: index for index, level in enumerate(self.levels)}
+        by_text = {_as_text(level): index for level, index in position.items()}
+        other = len(self.levels) - 1 if self.pools else UNSEEN
         codes, seen = pd.factorize(cells)
-        # A saved fit, or a file, has only the text of a label such as a date or an interval.
-        by_text = {str(level): index for level, index in position.items()}
-        position = {x: by_text[str(x)] for x in seen.tolist() if str(x) in by_text} | position
-        if unseen := [level for level in seen.tolist() if level not in position]:
-            raise InputError(
-                f"Column {self.name!r} holds {listing(unseen)}, which the fit never saw. "
-                f"Its levels are {listing(self.levels)}."
-            )
-        return np.array([position[level] for level in seen.tolist()], dtype=float)[codes]
+        found = [position.get(x, by_text.get(_as_text(x), other)) for x in seen.tolist()]
+        return np.array(found, dtype=float)[codes]
 
     def _days(self, cells: pd.Series) -> np.ndarray:
+        dates: pd.Series | None = cells
         if len(cells) and not types.is_datetime64_any_dtype(cells):
-            raise InputError(f"Column {self.name!r} must hold dates: use pandas.to_datetime.")
-        elapsed = pd.to_datetime(cells, utc=True) - pd.Timestamp(0, tz="UTC")
+            dates = as_dates(self.name, cells)
+        if dates is None:
+            raise InputError(f"Column {self.name!r} must hold dates, such as 2024-12-31.")
+        elapsed = pd.to_datetime(dates, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
         return elapsed.dt.total_seconds().to_numpy() / _SECONDS_A_DAY
+
+
+def _as_text(level: object) -> str:
+    """The same for 1, 1.0, True and "1": a file, or a saved fit, may keep only a label's text."""
+    text = " ".join(str(level).split())
+    return {"true": "1", "false": "0"}.get(text.lower(), re.sub(r"^(-?\d+)\.0$", r"\1", text))
 
 
 def tidy(cells: pd.Series) -> pd.Series:
     """Durations as days, and text without its padding. A blank cell is a missing one."""
     if types.is_timedelta64_dtype(cells):
         return cells.dt.total_seconds() / _SECONDS_A_DAY
-    if cells.dtype != object and not isinstance(cells.dtype, pd.StringDtype):
+    if isinstance(cells.dtype, pd.PeriodDtype):
+        return cells.dt.to_timestamp()
+    if isinstance(cells.dtype, pd.SparseDtype):
+        return cells.sparse.to_dense()
+    if cells.dtype != object and not isinstance(cells.dtype, pd.StringDtype | pd.ArrowDtype):
         return cells
+    cells = cells.astype(object).where(cells.notna(), None)
     if types.infer_dtype(cells) in ("date", "datetime"):
         return pd.to_datetime(cells, utc=True)
-    return cells.astype(object).map(_tidy_cell)
+    return pd.Series([_tidy_cell(cell) for cell in cells], cells.index, dtype=object)
 
 
 def _tidy_cell(cell: object) -> object:
     if isinstance(cell, str):
-        return cell.strip() or None
+        return " ".join(cell.split()) or None
     return cell if isinstance(cell, Hashable) else str(cell)
 
 
@@ -126,10 +143,14 @@ def numbers(name: str, cells: pd.Series) -> np.ndarray:
     return values
 
 
+def is_written_number(cells: pd.Series) -> pd.Series:
+    return cells.astype(str).str.fullmatch(_DRESSED_NUMBER)
+
+
 def _holds_numbers(present: pd.Series) -> bool:
     """Whether the column is meant as numbers, even if some cells will then be refused."""
     if types.is_numeric_dtype(present) or pd.to_numeric(present, errors="coerce").notna().all():
         return True
-    numeric = present.astype(str).str.fullmatch(_DRESSED_NUMBER)
+    numeric = is_written_number(present)
     # Few labels such as 1, 2, "3+" are a category; many numbers and a stray word are not.
     return bool(numeric.all() or (numeric.mean() >= _MOSTLY and present.nunique() > _FEW_LABELS))

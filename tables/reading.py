@@ -1,99 +1,251 @@
-"""A delimited text file as a DataFrame."""
+"""A text file, a workbook or a Parquet file as a DataFrame."""
 
 import csv
 import os
+import re
 import unicodedata
 import warnings
-from io import StringIO
+from collections.abc import Callable
+from contextlib import suppress
+from io import BytesIO, TextIOWrapper
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
-from .errors import InputError
+from .errors import InputError, listing, unknown
+from .spelling import Decimal, as_dates, readings
 
-_MISSING = ["?", "-", "--", ".", "\u2013", "\u2014", "na", "n.a.", "N.A.", "missing", "#DIV/0!"]
+_MISSING = [
+    *("", "?", "NA", "na", "N/A", "n/a", "n.a.", "N.A.", "<NA>", "NaN", "nan", "NaT", "NULL", "null"),
+    *("missing", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
+]  # fmt: skip
+_BODY: Any = {"header": None, "na_values": _MISSING, "keep_default_na": False}
+_WORKBOOKS, _PARQUET = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}, {".parquet", ".pq"}
 _SEPARATORS = ";\t|,"  # the comma last, since beside another it is a decimal comma
-_SAMPLE_LINES = 50
-_COMMA_NUMBER = r"[-+]?\d+(?:,\d+)?(?:[eE][-+]?\d+)?"
-_GROUPED_NUMBER = r"[-+]?(?:\d{1,3}|[1-9]\d{0,2}(?:,\d{3})+)"
-_ISO_DATE = r"\d{4}-\d\d-\d\d(?:[ T].*)?"
+_ALIGNED_NUMBERS = r"\d\.? {2,}-?\d"
+_SAMPLE_LINES, _LEAST_ROWS = 50, 10
+_SUMMARY = r"(?i)(?:grand )?(?:totals?|sum|mean|average):?"
+
+# The first rows as text, by the lines before each; and a reader of the rows after so many lines.
+type Source = tuple[dict[int, list[str]], Callable[[int, int, bool], pd.DataFrame]]
 
 
-def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Read a CSV file with a header row. Its rows are numbered as the file's lines are."""
-    name = os.fspath(path)
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | None = None,
+    header: bool | None = None,
+    decimal: Decimal | None = None,
+    dayfirst: bool | None = None,
+) -> pd.DataFrame:
+    """Read CSV, TSV, a whitespace table, a workbook or Parquet. Rows are numbered as in the file.
+
+    The options are for a file that leaves them open: which `sheet` has the table, whether it has a
+    `header`, its `decimal` mark, and whether the day comes first in 01/02/2024.
+    """
+    name, file = os.fspath(path), Path(path).expanduser()
+    if decimal not in (None, ".", ","):
+        raise unknown("decimal mark", decimal, ".,")
     try:
-        decoded = from_bytes(
-            Path(path).read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]
-        ).best()
+        if file.suffix.lower() in _PARQUET or file.is_dir():
+            return pd.read_parquet(file)
+        source = _workbook(file, sheet) if file.suffix.lower() in _WORKBOOKS else _text(file)
+        return _table(source, header, decimal, dayfirst)
     except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}.") from error
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
+    except InputError:
+        raise
+    except Exception as error:  # each library has errors of its own for a damaged file
+        need = (
+            ""
+            if file.suffix.lower() in _WORKBOOKS | _PARQUET
+            else (
+                " It needs a header row, and the same number of cells in each row, split by commas, "
+                "semicolons, tabs or spaces."
+            )
+        )
+        cause = str(error).strip().rstrip(".")
+        raise InputError(f"Cannot read {name} as a table: {cause}.{need}") from error
+
+
+def _text(file: Path) -> Source:
+    decoded = from_bytes(file.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if decoded is None:
-        raise InputError(f"{name} is not text. Save the table as CSV, in UTF-8.")
-    text = unicodedata.normalize("NFC", str(decoded)).replace("\N{MINUS SIGN}", "-")
-    try:
-        return _parse(StringIO(text, newline=None).getvalue())
-    except (csv.Error, pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        raise InputError(
-            f"Cannot read {name} as a table: {str(error).strip().rstrip('.')}. It needs a header "
-            "row, and the same number of cells in each row, split by commas, semicolons or tabs."
-        ) from error
+        raise InputError(f"{file.name} is not text. Save the table as CSV, in UTF-8.")
+    content = str(decoded).replace("\r\n", "\n").replace("\r", "\n").encode()
+    lines = list(islice(TextIOWrapper(BytesIO(content), "utf-8"), _SAMPLE_LINES))
+    separator = _separator([line for line in lines if line.strip()])
+    if separator == " ":
+        lines = [" ".join(line.split()) for line in lines]
+    reader, head, before = csv.reader(lines, delimiter=separator, skipinitialspace=True), {}, 0
+    for row in reader:
+        head[before], before = row, reader.line_num
+
+    def body(skip: int, width: int, as_text: bool) -> pd.DataFrame:
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            return pd.read_csv(
+                BytesIO(content.split(b"\n", skip)[-1] if content.count(b"\n") >= skip else b""),
+                sep=r"\s+" if separator == " " else separator,
+                names=range(width),
+                dtype=str if as_text else None,
+                index_col=False,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                low_memory=False,
+                **_BODY,
+            )
+
+    return head, body
 
 
-def _parse(text: str) -> pd.DataFrame:
-    lines = list(islice(StringIO(text), _SAMPLE_LINES))
-    # The later lines are rows, where the first may be a title.
-    sample = [line for line in lines if line.strip()]
+def _separator(lines: list[str]) -> str:
+    rows = "".join(lines[len(lines) // 2 : -1] or lines[-1:])  # past any title, before any footer
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
-    separator = sniffer.sniff("".join(sample[len(sample) // 2 :]), _SEPARATORS).delimiter
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    header = next((row for row in reader if sum(bool(cell.strip()) for cell in row) > 1), None)
-    if header is None:
+    with suppress(csv.Error):
+        separator = sniffer.sniff(rows, _SEPARATORS).delimiter
+        if separator != "\t" or not re.search(_ALIGNED_NUMBERS, rows):
+            return separator
+    return " "
+
+
+def _workbook(file: Path, sheet: str | None) -> Source:
+    with warnings.catch_warnings(
+        action="ignore", category=DeprecationWarning
+    ):  # Calamine's, to pandas
+        sheets = pd.read_excel(file, sheet_name=None, engine="calamine", dtype=object, **_BODY)
+    if sheet is None:
+        sizes = {name: (cells.count(axis=1) > 1).sum() for name, cells in sheets.items()}
+        tables = [
+            name for name, size in sizes.items() if size >= min(max(sizes.values()), _LEAST_ROWS)
+        ]
+        if len(tables) > 1:
+            raise InputError(
+                f"{file.name} has tables on the sheets {listing(tables)}. Name one, with read_table's "
+                "sheet or with --sheet."
+            )
+        sheet = tables[0]
+    if sheet not in sheets:
+        raise unknown("sheet", sheet, sheets)
+    cells = sheets[sheet]
+    head = cells.head(_SAMPLE_LINES).map(lambda cell: "" if pd.isna(cell) else str(cell))
+    return (
+        dict(enumerate(head.to_numpy().tolist())),
+        lambda skip, *_: cells.iloc[skip:].reset_index(drop=True).infer_objects(),
+    )
+
+
+def _table(
+    source: Source, header: bool | None, decimal: Decimal | None, dayfirst: bool | None
+) -> pd.DataFrame:
+    head, body = source
+    filled = {line: sum(bool(cell.strip()) for cell in row) for line, row in head.items()}
+    if not (counts := [count for count in filled.values() if count > 1]):
         raise csv.Error("no row has two cells")
-    with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-        frame = pd.read_csv(
-            StringIO(text),
-            sep=separator,
-            header=None,
-            names=range(len(header)),
-            skiprows=reader.line_num,
-            index_col=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            na_values=_MISSING,
-            low_memory=False,
+    # A title, or a row that groups the columns, has fewer cells than the table.
+    start = next(line for line, count in filled.items() if count > max(np.median(counts) / 2, 1))
+    labels = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in head[start]]
+    rows, notes = [row for line, row in head.items() if line > start], []
+    if header is None and not (header := _is_header(labels, rows)):
+        notes.append(
+            "The file's first row is data, so its columns are named column1, column2 and so on."
         )
-    frame.index += reader.line_num + 1
-    frame = frame.dropna(how="all")
-    columns = {
-        position: _typed(label.strip(), frame[position])
-        for position, label in enumerate(header)
-        if label.strip() or frame[position].notna().any()
+    if header:
+        start = min((line for line in head if line > start), default=start + 1)
+    else:
+        labels = [f"column{place}" for place in range(1, len(labels) + 1)]
+
+    def read(as_text: bool) -> pd.DataFrame:
+        frame = body(start, len(labels), as_text)
+        return frame.set_axis(frame.index + start + 1).dropna(how="all")
+
+    frame = read(as_text=decimal == ",")
+    if line := _summary_line(frame):
+        notes.append(f"Left out the file's last row, line {line}, which sums up the others.")
+    frame = _typed(frame.drop(index=line or []), labels, decimal, dayfirst, read)
+    kept = [place for place, label in enumerate(labels) if label or frame[place].notna().any()]
+    frame = frame[kept].set_axis([labels[place] or f"Unnamed: {place}" for place in kept], axis=1)
+    frame.attrs = {"notes": notes} if notes else {}
+    return frame
+
+
+def _is_header(labels: list[str], rows: list[list[str]]) -> bool:
+    """Unless it has a number above each column of numbers. Steps such as years are still names."""
+    padded = [(row + [""] * len(labels))[: len(labels)] for row in [labels, *rows]]
+    cells = pd.DataFrame(padded).replace(_MISSING, None)
+    numbers = cells.apply(
+        lambda own: pd.to_numeric(own.astype("str").str.replace(",", "."), errors="coerce")
+    )
+    numeric = (2 * numbers[1:].count() > cells[1:].count()) & cells.iloc[0].notna()
+    above = numbers.iloc[0][numeric]
+    in_steps = len(above) > 1 and above.diff().nunique() == 1 and above.iloc[1] > above.iloc[0]
+    return bool(above.empty or above.isna().any() or (in_steps and (above % 1 == 0).all()))
+
+
+def _summary_line(frame: pd.DataFrame) -> int | None:
+    for place in frame.columns[:2] if len(frame) > 1 else []:
+        last = frame[place].iloc[-1]
+        if (
+            isinstance(last, str)
+            and re.fullmatch(_SUMMARY, last.strip())
+            and (frame[place] == last).sum() == 1
+        ):
+            return int(frame.index[-1])
+    return None
+
+
+def _typed(
+    frame: pd.DataFrame,
+    labels: list[str],
+    decimal: Decimal | None,
+    dayfirst: bool | None,
+    read: Callable[[bool], pd.DataFrame],
+) -> pd.DataFrame:
+    """Text as numbers or dates, where a column is all of that form. A file has one decimal mark."""
+    frame = frame.infer_objects()
+    texts = {place: _as_text(frame[place]) for place in frame.select_dtypes(["object", "string"])}
+    options = {
+        place: readings(cells)
+        for place, cells in texts.items()
+        if readings(cells.dropna().head(20))
     }
-    labels = [header[position].strip() or f"Unnamed: {position}" for position in columns]
-    return pd.DataFrame(columns).set_axis(labels, axis="columns")
+    if decimal is None:
+        shown = {next(iter(own)) for own in options.values() if len(own) == 1}
+        if "," in shown:  # then pandas may have taken 1.234 for a fraction
+            return _typed(read(True).loc[frame.index], labels, ",", dayfirst, read)
+        if shown or (frame.select_dtypes("float") % 1 > 0).any(axis=None):
+            decimal = "."
+    for place, cells in texts.items():
+        if own := options.get(place):
+            frame[place] = _one_reading(labels[place], cells, own, decimal)
+        elif len(cells.dropna()) and cells.dropna().str.lower().isin(["true", "false"]).all():
+            frame[place] = cells.str.lower().map({"true": True, "false": False})
+        else:
+            with suppress(InputError):  # a fit raises it, if it uses the column
+                dates = as_dates(labels[place], cells, dayfirst)
+                frame[place] = cells if dates is None else dates
+    return frame
 
 
-def _typed(name: str, cells: pd.Series) -> pd.Series:
-    """Text as dates, or as numbers with commas in them, where it is all of that form."""
-    if not isinstance(cells.dtype, pd.StringDtype):
-        return cells
-    cells = cells.str.strip()
-    present = cells.dropna()
-    if present.str.fullmatch(_ISO_DATE).all():
-        dates = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
-        return dates if dates.count() == len(present) else cells
-    if present.str.fullmatch(rf"{_GROUPED_NUMBER}(?:\.\d+)?").all() and "." in "".join(present):
-        return pd.to_numeric(cells.str.replace(",", ""))
-    if not present.str.fullmatch(_COMMA_NUMBER).all():
-        return cells
-    commas = present[present.str.contains(",")]
-    if len(commas) and present.str.fullmatch(_GROUPED_NUMBER).all():
+def _as_text(cells: pd.Series) -> pd.Series:
+    return (
+        cells.astype("str").str.normalize("NFC").str.strip().where(cells.notna()).replace("", None)
+    )
+
+
+def _one_reading(
+    name: str, cells: pd.Series, options: dict[Decimal, pd.Series], decimal: Decimal | None
+) -> pd.Series:
+    if len(options) == 1 or options["."].equals(options[","]):
+        return next(iter(options.values()))
+    commas = cells[cells.str.contains(",", na=False)]
+    if decimal is None and len(commas):
         raise InputError(
-            f"Column {name!r} has {commas.iloc[0]!r} in line {commas.index[0]}, where the comma "
-            "could mark thousands or decimals. Write the numbers with a decimal point only."
+            f"Column {name!r} has {commas.iloc[0]!r} in line {commas.index[0]}, where the comma could mark "
+            "thousands or decimals. Name the decimal mark, with read_table's decimal or with --decimal."
         )
-    return pd.to_numeric(cells.str.replace(",", "."))
+    return options[decimal or "."]

@@ -22,7 +22,7 @@ def target_column(name: str, cells: pd.Series) -> Input:
     if column.kind == "time":
         raise InputError(f"The target {name!r} holds dates. Give it as a number, such as of days.")
     if column.kind == "category" and len(column.levels) > 2:
-        if all(isinstance(level, Real) for level in column.levels):
+        if all(isinstance(level, Real) for level in column.levels[: -1 if column.pools else None]):
             return Input(name, "number", has_gaps=True)
         raise InputError(
             f"The target {name!r} should hold numbers or two labels, but has {len(column.levels)}: "

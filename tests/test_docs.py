@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from pymc_relevance.inference.methods import METHODS
 from pymc_relevance.inference.selection.settle import settle
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 
 import pymc_relevance as pmr
 

@@ -1,7 +1,7 @@
 import numpy as np
 import xarray as xr
 from pymc_relevance.analysis.diagnostics import diagnose
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 
 
 def problems_after(spoil, small, small_fit):

@@ -11,7 +11,7 @@ from pymc_relevance.inference.results import flatten
 from pymc_relevance.inference.settings import Settings
 from pymc_relevance.models.algebra.evidence import moments_of
 from pymc_relevance.models.block import select
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 from scipy.stats import norm
 
 import pymc_relevance as pmr
@@ -67,7 +67,9 @@ def test_the_pointwise_density_is_the_dense_conditional(small, small_fit):
     expected = norm(gain @ y[1:], np.sqrt(covariance[0, 0] - gain @ covariance[others, 0])).logpdf(
         y[0]
     )
-    found = loo.held_out_log_likelihood(problem, draws)[0][0, 0] + np.log(problem.table.scale.unit)
+    found = next(loo.held_out_log_likelihood(problem, draws))[0][0, 0] + np.log(
+        problem.table.scale.unit
+    )
     assert found == pytest.approx(expected, abs=0.01)
 
 

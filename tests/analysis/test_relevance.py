@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from pymc_relevance.analysis.explicit_terms import ExplicitTerms
 from pymc_relevance.inference.results import flatten
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 
 import pymc_relevance as pmr
 

@@ -6,7 +6,7 @@ from pymc_relevance.analysis.effects import grid
 from pymc_relevance.analysis.explicit_terms import ExplicitTerms
 from pymc_relevance.analysis.shuffling import Shuffling
 from pymc_relevance.inference.results import flatten
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 
 import pymc_relevance as pmr
 

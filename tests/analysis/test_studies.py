@@ -20,7 +20,8 @@ def test_compare_scores_fits_and_shows_where_they_differ(fit, small, small_fit):
     assert list(both.loo.index) == ["full", "straight"]
     assert both.loo.loc["full", "elpd"] == pytest.approx(small_fit.loo().elpd)
     assert both.shares["full"].equals(small_fit.relevance()["mean"])
-    assert both.ranks.loc["c"].to_dict() == {"full": 2, "straight": 1}
+    assert both.ranks.loc["a", "full"] == 1
+    assert both.ranks["straight"].isna().tolist() == [name == "a" for name in both.ranks.index]
     assert "Leave-one-out" in repr(both)
 
 
@@ -51,7 +52,7 @@ def study(small):
 
 
 def test_stability_finds_what_stays(study):
-    assert (study.ranks.loc[["a", "c"]] <= 2).all(axis=None)
+    assert (study.ranks.loc["a"] == 1).all()
     assert study.ranks.shape == (3, 4)
     assert study.kept[["a", "c", "b:c"]].tolist() == [1, 1, 0]
     assert study.errors["mse"].mean() < 0.4  # the noise alone gives 0.16, and the mean 0.6

@@ -7,7 +7,7 @@ from pymc_relevance.inference.gaussian import Gaussian, climb, laplace, pareto_k
 from pymc_relevance.inference.settings import Settings
 from pymc_relevance.inference.variational import VarianceFactors
 from pymc_relevance.models.weight_space import VariancePriors
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 from scipy import stats
 
 import pymc_relevance as pmr

@@ -3,7 +3,7 @@ import numpy as np
 import pymc as pm
 import pytest
 import xarray as xr
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 
 import pymc_relevance as pmr
 

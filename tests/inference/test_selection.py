@@ -9,7 +9,7 @@ from pymc_relevance.inference.selection.relevance_vectors import maximise
 from pymc_relevance.inference.selection.strategies import search
 from pymc_relevance.models.algebra.active_set import ActiveSet, SharedPrecision
 from pymc_relevance.models.kernels.library import Kernel
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 from scipy.optimize import minimize
 
 import pymc_relevance as pmr

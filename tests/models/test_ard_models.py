@@ -5,7 +5,7 @@ import pytest
 from pymc_relevance.inference.density import collapsed_density, model_density
 from pymc_relevance.models.algebra import network
 from pymc_relevance.models.block import select
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, DotProduct

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pymc_relevance.models.kernels.anova import AnovaBasis
 from pymc_relevance.models.kernels.library import Kernel
 from pymc_relevance.models.kernels.spline import centred_spline
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 import pymc_relevance as pmr

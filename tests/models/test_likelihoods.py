@@ -3,7 +3,7 @@ import pymc as pm
 import pytest
 from pymc_relevance.inference.density import model_density
 from pymc_relevance.models.block import select
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 from scipy import stats
 from scipy.integrate import cumulative_trapezoid
 from scipy.special import huber

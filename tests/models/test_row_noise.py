@@ -6,7 +6,7 @@ from pymc_relevance.inference.density import collapsed_density
 from pymc_relevance.models import block as blocks
 from pymc_relevance.models.algebra import row_noise
 from pymc_relevance.models.block import select
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 from scipy.stats import multivariate_normal
 
 import pymc_relevance as pmr

@@ -3,7 +3,7 @@ import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 from scipy.stats import multivariate_normal
 
 import pymc_relevance as pmr

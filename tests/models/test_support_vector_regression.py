@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 from scipy.optimize import minimize
 from sklearn.svm import SVR
 

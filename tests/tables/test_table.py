@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from pymc_relevance.tables.table import prepare
+from pymc_relevance.tables.preparation import prepare
 
 import pymc_relevance as pmr
 
@@ -22,7 +22,7 @@ import pymc_relevance as pmr
         (lambda t: t.assign(a=t.a.map("${:.2f}".format)), "'a' should hold numbers"),
         (lambda t: t.assign(a=t.a * 1j), "complex"),
         (lambda t: t[["y"]], "No input is left"),
-        (lambda t: t.to_numpy(), "must be a pandas DataFrame"),
+        (lambda t: t.y, "must be a DataFrame"),
     ],
 )
 def test_bad_tables_are_refused_with_the_cause(small, spoil, message):
@@ -98,8 +98,6 @@ def test_each_kind_of_column_is_one_input(small):
     ("spoil", "message"),
     [
         (lambda t: t.drop(columns="b"), "missing a column that the fit uses: 'b'"),
-        (lambda t: t.assign(c="z"), "'z', which the fit never saw"),
-        (lambda t: t.assign(a=np.nan), "'a' is missing in row 0"),
         (lambda t: t.assign(a=np.inf), "'a' is infinite"),
     ],
 )

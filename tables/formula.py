@@ -1,0 +1,120 @@
+"""A formula, parsed by Formulaic: the target, the inputs and their transforms, and the interactions.
+
+A saved fit keeps its transforms as text. So they are worked out here, from a short list of operations,
+and never run as Python.
+"""
+
+import ast
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .columns import numbers, tidy
+from .errors import InputError, unknown
+
+_FUNCTIONS: dict[str, Any] = {
+    **{
+        name: getattr(np, name)
+        for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos")
+    },
+    "I": lambda values: values,
+}
+_OPERATORS: dict[type, Any] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.Mod: operator.mod,
+    ast.USub: operator.neg,
+}
+
+
+@dataclass(frozen=True)
+class Formula:
+    target: str
+    inputs: tuple[str, ...]
+    interactions: tuple[tuple[str, ...], ...]
+    transforms: tuple[str, ...]  # those of the target and the inputs that are not columns
+
+    @classmethod
+    def of(cls, text: str, columns: list[str]) -> "Formula":
+        """A dot stands for the `columns` that the target does not use."""
+        import formulaic
+
+        example = (
+            "Write one such as 'y ~ a * b + log(c)', with backticks round a name that has spaces."
+        )
+        try:
+            context = {"__formulaic_variables_available__": columns}
+            parsed: Any = formulaic.Formula.from_spec(str(text), context=context)
+        except (formulaic.errors.FormulaicError, SyntaxError) as error:
+            cause = str(error).splitlines()[0].rstrip(".")
+            raise InputError(f"Cannot read the formula: {cause}. {example}") from None
+        sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
+        if not all(isinstance(side, formulaic.SimpleFormula) for side in sides):
+            raise InputError(f"The formula needs one target, a ~, and the inputs. {example}")
+        left, right = (
+            [[f for f in term.factors if f.eval_method.value != "literal"] for term in side or ()]
+            for side in sides
+        )
+        if [len(term) for term in left] != [1]:
+            raise InputError(f"The formula must have one target. {example}")
+        factors = [factor for term in left + right for factor in term]
+        return cls(
+            left[0][0].expr,
+            tuple(dict.fromkeys(factor.expr for factor in factors[1:])),
+            tuple(tuple(factor.expr for factor in term) for term in right if len(term) > 1),
+            tuple({f.expr: None for f in factors if f.eval_method.value == "python"}),
+        )
+
+
+def transformed(expression: str, frame: pd.DataFrame) -> pd.Series:
+    """Such as log(weight), I(a / b) or C(origin), at each row."""
+    from formulaic.utils.code import sanitize_variable_names
+
+    aliases: dict[str, str] = {}
+    used = []
+
+    def cells(node: ast.Name) -> pd.Series:
+        if (name := aliases.get(node.id, node.id)) not in frame.columns:
+            raise unknown("column", name, frame.columns)
+        return tidy(frame[name]).rename(name)
+
+    def value(node: ast.expr) -> Any:
+        match node:
+            case ast.Constant(int() | float() as number):
+                return np.float64(number)
+            case ast.Name():
+                own, values = cells(node), np.full(len(frame), np.nan)
+                used.append(present := own.notna().to_numpy())
+                values[present] = numbers(str(own.name), own[present])
+                return values
+            case ast.BinOp(left, operation, right) if type(operation) in _OPERATORS:
+                return _OPERATORS[type(operation)](value(left), value(right))
+            case ast.UnaryOp(operation, operand) if type(operation) in _OPERATORS:
+                return _OPERATORS[type(operation)](value(operand))
+            case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("np"), name), [argument], []) if (
+                name in _FUNCTIONS
+            ):
+                return _FUNCTIONS[name](value(argument))
+        raise InputError(
+            f"A formula cannot work out {expression!r}. It has arithmetic, C() and {', '.join(_FUNCTIONS)}; "
+            "each input is already a spline. For anything else, add a column to the table."
+        )
+
+    tree = ast.parse(sanitize_variable_names(expression, {}, aliases), mode="eval").body
+    match tree:
+        case ast.Call(ast.Name("C"), [ast.Name() as column], []):
+            return cells(column).astype("category")
+    with np.errstate(all="ignore"):
+        result = pd.Series(value(tree), frame.index)
+    if (undefined := ~np.isfinite(result.to_numpy()) & np.all(used, axis=0)).any():
+        raise InputError(
+            f"{expression} has no finite value in row {frame.index[undefined][0]}. Correct that row, or "
+            "choose another transform."
+        )
+    return result
