@@ -19,7 +19,7 @@ from . import display, effects, views
 from .diagnostics import Diagnostics, diagnose
 from .relevance import Grouping, Shares, groups_of, ranking, shares_of
 from .sensitivity import sensitivity, sensitivity_notes
-from .stand_ins import stand_in_notes
+from .stand_ins import stand_in_notes, stand_ins
 from .summaries import CI_PROB, summarise
 from .unknown_cells import with_one_filling
 
@@ -81,10 +81,17 @@ class Explanation(display.Display):
             return [
                 *self._choices,
                 *self._signs(),
-                *stand_in_notes(self.table, self._draws["input_share"]),
+                *stand_in_notes(self.table, self._draws["input_share"], self.stand_ins),
                 # An optimiser's Gaussian has the wrong tails for importance weights.
                 *(sensitivity_notes(self.sensitivity()) if self._chains else []),
             ]
+
+    @cached_property
+    def stand_ins(self) -> list[list[str]]:
+        """Sets of inputs that stand in for each other, the largest joint share first."""
+        with one_blas_thread():
+            sets = stand_ins(self.table, self._draws["input_share"])
+        return [[self.table.names[index] for index in members] for members in sets]
 
     def _signs(self) -> list[str]:
         return []

@@ -21,7 +21,7 @@ from ..tables.frames import Data
 from ..tables.partitions import Partitions, partitioned
 from ..tables.preparation import Grouping, prepare
 from ..tables.target import Censor
-from .diagnostics import ConvergenceWarning
+from .diagnostics import MIN_ESS, ConvergenceWarning
 from .fit import Fit
 from .specification import as_source
 
@@ -50,7 +50,7 @@ def fit(
     model: Model | None = None,
     method: str | None = None,
     draws: int | None = None,
-    tune: int = 500,
+    tune: int | None = None,
     chains: int = 4,
     cores: int | None = None,
     random_seed: int | np.random.Generator | None = None,
@@ -76,10 +76,10 @@ def fit(
     model, method
         Unset, `SparseAnova()` and the model's own default method.
     draws
-        Draws to keep from each chain. Unset, 1,000 are kept, and the sampler works harder for
-        them, within a bound, until the diagnostics pass.
+        Draws to keep from each chain. Unset, up to 1,000 are kept, and the sampler works harder
+        for them, within a bound, until the diagnostics pass.
     tune, chains, cores
-        Warm-up steps in each chain, chains, and how many run at once.
+        Warm-up steps in each chain (unset, up to 500), chains, and how many run at once.
     random_seed
         The same seed gives the same fit, whatever `cores` is.
 
@@ -162,9 +162,16 @@ def _until_converged(
     result: Fit, further: Iterator[Fit], result_of: Callable[[xr.DataTree], Fit]
 ) -> Fit:
     try:
-        while not result.diagnostics().ok and (better := next(further, None)):
+        while _worth_more_work(result) and (better := next(further, None)):
             result = better
     except KeyboardInterrupt:
         result.idata.attrs["interrupted"] = 1
         return result_of(result.idata)
     return result
+
+
+def _worth_more_work(result: Fit) -> bool:
+    """Gibbs can only run longer, which cannot make up for next to no effective draws."""
+    checks = result.diagnostics()
+    is_hopeless = result.method == "gibbs" and checks.table["ess_bulk"].min() < MIN_ESS / 40
+    return not (checks.ok or is_hopeless)

@@ -42,7 +42,7 @@ def sensitivity_notes(table: pd.DataFrame) -> list[str]:
         return []
     return [
         f"The hyperpriors, as much as the data, set the relevance of {', '.join(names)}: power scaling "
-        f"gives a prior sensitivity of up to {table.loc[names, 'prior'].max():.2f}, above {THRESHOLD}. "
+        f"gives a prior sensitivity of up to {table.loc[names, 'prior'].max():.3f}, above {THRESHOLD}. "
         "More rows would settle it; failing that, try other priors."
     ]
 

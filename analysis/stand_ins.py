@@ -14,23 +14,28 @@ _MOST_ROWS, _MOST_INPUTS = 2000, 200
 
 
 def stand_ins(table: Table, shares: np.ndarray) -> list[list[int]]:
-    """Sets of inputs, from draws x inputs of their shares."""
+    """Sets of inputs, the largest joint share first, from draws x inputs of their shares."""
     doubt = np.abs(shares).mean(axis=0) + shares.std(axis=0)
     inputs = np.sort(np.argsort(-doubt, kind="stable")[:_MOST_INPUTS])
     likeness, own = _likeness(table, inputs), shares[:, inputs]
     deviation = (own - own.mean(axis=0)) / (own.std(axis=0) + 1e-300)
     trading = (deviation.T @ deviation / len(own) < _TRADING) & (likeness > _ALIKE)
     matters = doubt[inputs] > _MATTERS
-    linked = (trading | (likeness > _COPIES)) & (matters | matters[:, None])
+    unsure = own.std(axis=0) > _MATTERS / 4
+    linked = (trading & unsure & unsure[:, None]) | (likeness > _COPIES)
+    linked &= matters | matters[:, None]
     count, label = connected_components(linked, directed=False)
     sets = [inputs[label == index].tolist() for index in range(count)]
-    return [members for members in sets if len(members) > 1]
+    joint = {tuple(own): shares[:, own].sum(axis=1).mean() for own in sets if len(own) > 1}
+    return [
+        list(own) for own in sorted(joint, key=lambda own: -joint[own]) if joint[own] > _MATTERS
+    ]
 
 
-def stand_in_notes(table: Table, shares: np.ndarray) -> list[str]:
+def stand_in_notes(table: Table, shares: np.ndarray, sets: list[list[str]]) -> list[str]:
     notes = []
-    for members in stand_ins(table, shares):
-        *others, last = (table.names[index] for index in members)
+    for names in sets:
+        (*others, last), members = names, list(map(table.names.index, names))
         joint = shares[:, members].sum(axis=1)
         lower, upper = interval(joint[None], CI_PROB)[0]
         notes.append(

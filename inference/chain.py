@@ -17,6 +17,7 @@ from .sweep import State, Terms, sweep
 
 _TUNING_WINDOW = 25
 _FEW_ROWS = 40
+_MANY_STRONG = 250
 _FIRST_TERMS = 100  # at most about so many start awake
 # Sweeps under the first surrogate, so that no row is called an outlier before f has tried to fit it.
 _PLAIN_SWEEPS = 30
@@ -50,7 +51,7 @@ class Chain:
         self.visit = np.ones(count)
         self._least_visit = np.minimum(1, 10 / np.bincount(prior.order))[prior.order].clip(0.05)
         self._mattered = np.zeros(count)
-        self._tuned = 0
+        self._tuned, self._in_parts, self.strong = 0, False, 0
 
     def see(self, problem: Problem) -> None:
         """Carry on under this plain problem, which has the same function."""
@@ -60,10 +61,20 @@ class Chain:
         self.priors = Hyperpriors(*(float(x) for g in gammas for x in (g.shape, g.rate)))
 
     def step(self, tuning: bool, free_noise: bool = True) -> None:
-        sweep(self.moments, self.terms, self.priors, self.visit, self.state, free_noise, self.rng)
+        self.strong = sweep(
+            self.moments,
+            self.terms,
+            self.priors,
+            self.visit,
+            self.state,
+            free_noise,
+            self._in_parts,
+            self.rng,
+        )
         if free_noise and self.moments.rows <= _FEW_ROWS:
             self._free_the_noise()
         if tuning:
+            self._in_parts = self.strong > _MANY_STRONG
             self._tune()
 
     def _free_the_noise(self) -> None:

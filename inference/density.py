@@ -9,6 +9,7 @@ import numpy as np
 from ..models.block import Draws
 from ..models.likelihoods.likelihood import NOISE_FLOOR
 from ..models.problem import Problem
+from .compilation import compiled_once
 from .gaussian import climb
 
 
@@ -34,25 +35,30 @@ def collapsed_density(problem: Problem, start: Draws | None = None) -> Density:
     return model_density(problem.collapsed(), start)
 
 
-def overrides(model: Any, start: Draws | None) -> dict[str, np.ndarray]:
-    return {rv.name: start[rv.name] for rv in model.free_RVs if start and rv.name in start}
-
-
 def model_density(model: Any, start: Draws | None = None) -> Density:
     """Of any `pm.Model`."""
     import pytensor
     import pytensor.tensor as pt
-    from pymc.blocking import DictToArrayBijection
     from pymc.initial_point import make_initial_point_fn
-    from pymc.pytensorf import join_nonshared_inputs, rewrite_pregrad
+    from pytensor.graph.replace import graph_replace
 
-    point = make_initial_point_fn(model=model, overrides=overrides(model, start))(0)
+    given = {rv.name: start[rv.name] for rv in model.free_RVs if start and rv.name in start}
+    point = make_initial_point_fn(model=model, overrides=given)(0)
+    position, parts, used = pt.dvector("position"), {}, 0
+    for variable in model.value_vars:
+        # Sizes are shared, so that they are no part of what is compiled.
+        shape = [
+            1 if fixed == 1 else pytensor.shared(size)
+            for fixed, size in zip(variable.type.shape, point[variable.name].shape, strict=True)
+        ]
+        ends = pytensor.shared(used), pytensor.shared(used := used + point[variable.name].size)
+        parts[variable] = position[slice(*ends)].reshape(shape) if shape else position[ends[0]]
     outputs = [model.logp(jacobian=True), *model.replace_rvs_by_values(model.free_RVs)]
-    (value, *natural), position = join_nonshared_inputs(point, outputs, model.value_vars)
-    value = rewrite_pregrad(value)
-    gradient: Any = pt.grad(value, position)
-    evaluate = pytensor.function([position], [value, gradient], trust_input=True)
-    convert = pytensor.function([position], natural)
+    value, *natural = graph_replace(outputs, parts, strict=False)
+    evaluate, convert = (
+        compiled_once(position, [value], with_gradient=True),
+        compiled_once(position, natural),
+    )
     names = [variable.name for variable in model.free_RVs]
 
     def value_and_gradient(x: np.ndarray) -> tuple[float, np.ndarray]:
@@ -63,7 +69,7 @@ def model_density(model: Any, start: Draws | None = None) -> Density:
         by_variable = zip(*map(convert, draws), strict=True)
         return {name: np.stack(values) for name, values in zip(names, by_variable, strict=True)}
 
-    first = DictToArrayBijection.map({v.name: point[v.name] for v in model.value_vars}).data
+    first = np.concatenate([point[variable.name].ravel() for variable in model.value_vars])
     return Density(value_and_gradient, [first], variables)
 
 

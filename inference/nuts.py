@@ -1,14 +1,14 @@
 """`method="nuts"`: nutpie's No-U-Turn sampler, with the linear weights integrated out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from ..models.block import Draws, LinearBlock, select
+from ..models.block import LinearBlock
 from ..models.problem import Problem
-from .density import collapsed_density, has_gamma_density, overrides
+from .density import Density, collapsed_density, has_gamma_density
 from .results import marked_if_short, to_datatree
 from .settings import LEAST_DRAWS, Settings
 from .start import starting_point
@@ -17,9 +17,6 @@ from .start import starting_point
 _ATTEMPTS = ((1, 0.85), (3, 0.95))
 # A mode this far in log density below the highest holds too little mass to start a chain in.
 _NEGLIGIBLE_MODE = 8.0
-
-# A model that nutpie can sample, and how to read one chain of its posterior.
-type Target = tuple[Any, Callable[[Any], Draws]]
 
 
 def supports(problem: Problem) -> bool:
@@ -32,17 +29,14 @@ def takes_noise(problem: Problem) -> bool:
 
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
     """Yield the draws. If more are asked for, run again with longer chains of shorter steps."""
-    compiled, read = (
-        _from_density(problem) if has_gamma_density(problem) else _from_model(problem, settings)
-    )
+    density, centres, jitter = _target(problem, settings)
+    compiled = _for_nutpie(density, centres, jitter)
     generators = settings.generators()
     for thinning, target_accept in _ATTEMPTS:
         seed = int(generators[0].integers(2**31))
         trace = _sample(compiled, settings, thinning, target_accept, seed)
         kept = slice(thinning - 1, None, thinning)
-        collapsed = [
-            select(read(trace["posterior"].sel(chain=c)), kept) for c in trace["posterior"].chain
-        ]
+        collapsed = [density.variables(own[kept]) for own in trace["posterior"]["position"].values]
         chains = settings.map(
             lambda pair: problem.restore(*pair), zip(collapsed, generators, strict=False)
         )
@@ -50,38 +44,31 @@ def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
         yield marked_if_short(idata, settings.draws, settings.chains)
 
 
-def _from_model(problem: Problem, settings: Settings) -> Target:
-    import nutpie
-
-    model = problem.collapsed()
-    names = [variable.name for variable in model.free_RVs]
+def _target(problem: Problem, settings: Settings) -> tuple[Density, np.ndarray, float]:
+    """The density, the points that chains start around, and how far from them."""
+    if has_gamma_density(problem):  # with few variables, the modes are cheap to find
+        climbs = (density := collapsed_density(problem)).climbs()
+        highest = max(path[-1] for _, path in climbs)
+        modes = [mode for mode, path in climbs if path[-1] > highest - _NEGLIGIBLE_MODE]
+        return density, np.array(modes), 0.5
     # A network's chains start apart, at its prior, so that R-hat can see if they end apart. With its
     # output weights sampled too, they would all stay there, and miss every interaction.
-    at_prior = problem.is_plain and not (
-        isinstance(problem.block, LinearBlock) or hasattr(problem.block, "gamma_evidence")
-    )
-    start = None if at_prior else starting_point(problem, settings)
-    compiled = nutpie.compile_pymc_model(
-        model, var_names=names, initial_points=overrides(model, start)
-    )
-    return compiled, lambda chain: {name: chain[name].values for name in names}
+    at_prior = problem.is_plain and not isinstance(problem.block, LinearBlock)
+    density = collapsed_density(problem, None if at_prior else starting_point(problem, settings))
+    return density, np.array(density.starts), 1.0
 
 
-def _from_density(problem: Problem) -> Target:
-    """With few variables, the modes are cheap to find. Chains start around each that matters."""
+def _for_nutpie(density: Density, centres: np.ndarray, jitter: float) -> Any:
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    density = collapsed_density(problem)
-    climbs = density.climbs()
-    highest = max(path[-1] for _, path in climbs)
-    modes = np.array([mode for mode, path in climbs if path[-1] > highest - _NEGLIGIBLE_MODE])
-    size = modes.shape[1]
+    size = centres.shape[1]
 
     def start(seed: int) -> np.ndarray:
         rng = np.random.default_rng(seed)
-        return rng.choice(modes) + rng.uniform(-0.5, 0.5, size)
+        return rng.choice(centres) + rng.uniform(-jitter, jitter, size)
 
-    compiled = from_pyfunc(
+    density.value_and_gradient(centres[0])  # compiles here, where Ctrl-C can reach it
+    return from_pyfunc(
         size,
         lambda: density.value_and_gradient,
         lambda *seeds: lambda position: {"position": position.copy()},
@@ -90,7 +77,6 @@ def _from_density(problem: Problem) -> Target:
         ["position"],
         make_initial_point_fn=start,
     )
-    return compiled, lambda chain: density.variables(chain["position"].values)
 
 
 def _sample(

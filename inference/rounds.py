@@ -17,6 +17,7 @@ from .surrogate import Matcher, Surrogate, first_surrogate
 _FIRST_SWEEPS, _SWEEPS = 60, 24
 _LEAST_ROUNDS, _MOST_ROUNDS = 8, 30
 _MOST_REFITS, _REFIT_DRAWS = 12, 50
+_LONG = 20_000  # rows, past which a round is slow and its draws hardly differ
 _SETTLED = 0.25
 
 
@@ -53,7 +54,9 @@ def by_sweeps(problem: Problem, rng: np.random.Generator, most: int = _MOST_ROUN
         draws = chain.complete(records[_SWEEPS // 3 :])
         return {**draws, **problem.block.derived(draws)}
 
-    least = 3 if problem.is_plain else min(_LEAST_ROUNDS, most)
+    least = (
+        3 if problem.is_plain else min(_LEAST_ROUNDS // (1 + (problem.table.rows > _LONG)), most)
+    )
     return _rounds(problem, surrogate, sample, least, least if problem.is_plain else most, rng)
 
 

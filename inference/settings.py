@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from ..tables.errors import InputError, check_count
 
-DEFAULT_DRAWS, LEAST_DRAWS = 1000, 4
+DEFAULT_DRAWS, DEFAULT_TUNE, LEAST_DRAWS = 1000, 500, 4
 
 
 @contextmanager
@@ -37,18 +37,24 @@ class Settings:
     cores: int
     seed: int
     progressbar: bool
+    draws_are_open: bool = False  # left unset, so that a costly sampler may do with fewer
+    tune_is_open: bool = False
 
     @classmethod
     def checked(
         cls,
         draws: int | None,
-        tune: int,
+        tune: int | None,
         chains: int,
         cores: int | None,
         random_seed: int | np.random.Generator | None,
         progressbar: bool,
     ) -> "Settings":
-        draws = DEFAULT_DRAWS if draws is None else draws
+        unset = draws is None and chains != 1, tune is None
+        draws, tune = (
+            DEFAULT_DRAWS if draws is None else draws,
+            DEFAULT_TUNE if tune is None else tune,
+        )
         if cores is None:
             cores = (
                 len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -60,7 +66,13 @@ class Settings:
         if not isinstance(progressbar, bool):
             raise InputError(f"progressbar must be True or False, not {progressbar!r}.")
         return cls(
-            draws, tune, chains, min(cores or 1, chains), resolve_seed(random_seed), progressbar
+            draws,
+            tune,
+            chains,
+            min(cores or 1, chains),
+            resolve_seed(random_seed),
+            progressbar,
+            *unset,
         )
 
     def generators(self) -> list[np.random.Generator]:

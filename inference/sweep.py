@@ -5,7 +5,8 @@ other terms that the data determine well (the strong ones). The weak weights, wh
 prior and so hardly hold the term back, are conditioned on. Which are strong depends only on
 variances that the step holds fixed, so the step leaves the posterior unchanged.
 
-Terms are taken in blocks, so that the large factorisation is paid for once a block. Weights and
+Terms are taken in blocks, so that the large factorisation is paid for once a block. Where very
+many weights are strong, the blocks are in turn taken in a few parts, for the same reason. Weights and
 their variances are in units of the noise throughout a sweep.
 
 Terms that stand in for each other mix slowly, and mostly share an input. So a block is made of terms
@@ -48,38 +49,81 @@ class State(NamedTuple):
     weight: np.ndarray
 
 
-@compiled
-def _focus(
-    gram: np.ndarray,
-    projection: np.ndarray,
-    weight: np.ndarray,
-    variance: np.ndarray,
-    spans: np.ndarray,
-    kept: np.ndarray,
-    strong: np.ndarray,
-) -> tuple[Reduced, np.ndarray]:
-    """The likelihood of columns `kept`, and the strong columns that it integrates out.
+class Columns(NamedTuple):
+    """The likelihood of some columns' weights given the rest, and those weights' present state."""
 
-    Only weights inside `spans` can differ from zero. Those of both sets are left at zero.
-    """
-    free = np.empty(len(weight), dtype=np.int64)
+    gram: np.ndarray
+    projection: np.ndarray
+    weight: np.ndarray
+    variance: np.ndarray
+    strong: np.ndarray
+    spans: np.ndarray  # the runs of columns in which a weight can differ from zero
+    origin: np.ndarray  # where each of the terms here has its first column
+
+
+class Setting(NamedTuple):
+    """What stays the same through a sweep."""
+
+    terms: Terms
+    state: State
+    priors: Hyperpriors
+    visit: np.ndarray
+    floor: float  # the log variance at which a term falls asleep
+    rows: int
+
+
+class Focus(NamedTuple):
+    """A few terms' own columns, and the way back to the columns that they were taken from."""
+
+    own: Columns
+    kept: np.ndarray
+    removed: np.ndarray
+    reduced: Reduced
+
+
+@compiled
+def _focus(outer: Columns, starts: np.ndarray, chosen: np.ndarray) -> Focus:
+    """On the `chosen` terms, with the other strong weights integrated out."""
+    weight, spans = outer.weight, outer.spans
+    free, origin = np.empty(len(weight), dtype=np.int64), np.empty(len(starts), dtype=np.int64)
     skip = np.zeros(len(weight), dtype=np.bool_)
-    count = len(kept)
-    for i in range(count):
-        free[i] = kept[i]
-        skip[kept[i]] = True
+    size = 0
+    for term in chosen:
+        origin[term] = size
+        for place in range(starts[term + 1] - starts[term]):
+            free[size] = outer.origin[term] + place
+            skip[free[size]] = True
+            size += 1
+    count = size
     for span in range(len(spans)):
         for column in range(spans[span, 0], spans[span, 1]):
-            if strong[column] and not skip[column]:
+            if outer.strong[column] and not skip[column]:
                 free[count] = column
                 count += 1
+    kept, removed = free[:size], free[size:count]
+    present = weight[kept], outer.variance[kept], outer.strong[kept]
     for i in range(count):
         weight[free[i]] = 0.0
     unexplained = np.empty(count)
     for i in range(count):
-        unexplained[i] = projection[free[i]] - _dot(gram[free[i]], weight, spans)
-    removed = free[len(kept) : count]
-    return integrate_out(gram, unexplained, kept, removed, variance), removed
+        unexplained[i] = outer.projection[free[i]] - _dot(outer.gram[free[i]], weight, spans)
+    reduced = integrate_out(outer.gram, unexplained, kept, removed, outer.variance)
+    whole = np.zeros((1, 2), dtype=np.int64)
+    whole[0, 1] = size
+    own = Columns(reduced.gram, reduced.projection, *present, whole, origin)
+    return Focus(own, kept, removed, reduced)
+
+
+@compiled
+def _release(focus: Focus, outer: Columns, rows: int, rng: np.random.Generator) -> None:
+    """Put the terms' new state back, and draw the weights that were integrated out."""
+    own = focus.own
+    for i, column in enumerate(focus.kept):
+        outer.weight[column], outer.variance[column] = own.weight[i], own.variance[i]
+        outer.strong[column] = own.variance[i] * rows > STRONG
+    drawn = draw_removed(focus.reduced, own.weight, rng)
+    for i, column in enumerate(focus.removed):
+        outer.weight[column] = drawn[i]
 
 
 @compiled
@@ -90,12 +134,6 @@ def _dot(row: np.ndarray, weight: np.ndarray, spans: np.ndarray) -> float:
         for column in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
             total += row[column] * weight[column]
     return total
-
-
-@compiled
-def _scatter(target: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
-    for i in range(len(columns)):
-        target[columns[i]] = values[i]
 
 
 @compiled
@@ -144,90 +182,84 @@ def _blocks(terms: Terms, chosen: np.ndarray, rng: np.random.Generator) -> list[
 
 
 @compiled
-def _columns(starts: np.ndarray, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Of some terms, and where each one's begin among them."""
-    places = np.zeros(len(block) + 1, dtype=np.int64)
-    for i, term in enumerate(block):
-        places[i + 1] = places[i] + starts[term + 1] - starts[term]
-    columns = np.empty(places[-1], dtype=np.int64)
-    for i, term in enumerate(block):
-        for k in range(places[i + 1] - places[i]):
-            columns[places[i] + k] = starts[term] + k
-    return columns, places
+def _redraw(term: int, block: Columns, setting: Setting, rng: np.random.Generator) -> None:
+    terms, state = setting.terms, setting.state
+    focus, family = _focus(block, terms.starts, np.full(1, term)), terms.family[term]
+    state.log_term_variance[term], state.decay[term] = draw_term(
+        focus.reduced,
+        terms.log_frequency[terms.starts[term] : terms.starts[term + 1]],
+        state.log_term_variance[term],
+        state.decay[term],
+        state.term_shape[family] / terms.family_size[family],
+        state.term_rate[family],
+        setting.priors,
+        state.noise_variance[0],
+        setting.floor,
+        setting.visit[term],
+        focus.own.weight,
+        focus.own.variance,
+        rng,
+    )
+    _release(focus, block, setting.rows, rng)
 
 
 @compiled
-def _update_block(
-    block: np.ndarray,
-    reduced: Reduced,
-    weight: np.ndarray,
-    variance: np.ndarray,
-    strong: np.ndarray,
-    rows: int,
-    terms: Terms,
-    state: State,
-    priors: Hyperpriors,
-    visit: np.ndarray,
-    floor: float,
-    rng: np.random.Generator,
+def _try_exchange(
+    first: int, second: int, block: Columns, setting: Setting, rng: np.random.Generator
 ) -> None:
-    """Redraw each term of a block. The three arrays hold the block's columns alone."""
-    whole = np.zeros((1, 2), dtype=np.int64)
-    whole[0, 1] = len(weight)
-    every_column, places = _columns(terms.starts, block)
-    size, noise_variance = len(block), state.noise_variance[0]
-    for step in range(size * (1 + _EXCHANGES)):
-        first = step % size
-        term, family = block[first], terms.family[block[first]]
-        moved = np.full(1 + (step >= size), first)
-        if len(moved) == 2:
-            moved[1] = int(rng.random() * size)
-            other = block[moved[1]]
-            largest = max(state.log_term_variance[term], state.log_term_variance[other])
-            matters = largest > np.log(noise_variance / rows)
-            if other == term or terms.family[other] != family or not matters:
-                continue
-        own, ends = _columns(places, moved)
-        own_weight, own_variance = np.zeros(len(own)), np.zeros(len(own))
-        log_frequency = terms.log_frequency[every_column[own]]
-        cavity, removed = _focus(
-            reduced.gram, reduced.projection, weight, variance, whole, own, strong
-        )
-        if len(moved) == 2:
-            exchange(
-                cavity,
-                log_frequency,
-                ends[1],
-                block[moved],
-                state.log_term_variance,
-                state.decay,
-                visit,
-                noise_variance,
-                floor,
-                own_weight,
-                own_variance,
-                rng,
-            )
-        else:
-            state.log_term_variance[term], state.decay[term] = draw_term(
-                cavity,
-                log_frequency,
-                state.log_term_variance[term],
-                state.decay[term],
-                state.term_shape[family] / terms.family_size[family],
-                state.term_rate[family],
-                priors,
-                noise_variance,
-                floor,
-                visit[term],
-                own_weight,
-                own_variance,
-                rng,
-            )
-        for i, column in enumerate(own):
-            weight[column], variance[column] = own_weight[i], own_variance[i]
-            strong[column] = own_variance[i] * rows > STRONG
-        _scatter(weight, removed, draw_removed(cavity, own_weight, rng))
+    terms, state, starts = setting.terms, setting.state, setting.terms.starts
+    largest = max(state.log_term_variance[first], state.log_term_variance[second])
+    matters = largest > np.log(state.noise_variance[0] / setting.rows)
+    if first == second or terms.family[first] != terms.family[second] or not matters:
+        return
+    pair = np.array([first, second])
+    focus, frequencies = _focus(block, starts, pair), terms.log_frequency
+    own, other = (
+        frequencies[starts[first] : starts[first + 1]],
+        frequencies[starts[second] : starts[second + 1]],
+    )
+    exchange(
+        focus.reduced,
+        np.concatenate((own, other)),
+        len(own),
+        pair,
+        state.log_term_variance,
+        state.decay,
+        setting.visit,
+        state.noise_variance[0],
+        setting.floor,
+        focus.own.weight,
+        focus.own.variance,
+        rng,
+    )
+    _release(focus, block, setting.rows, rng)
+
+
+@compiled
+def _update(
+    blocks: list[np.ndarray], outer: Columns, setting: Setting, rng: np.random.Generator
+) -> None:
+    for block in blocks:
+        focus = _focus(outer, setting.terms.starts, block)
+        for term in block:
+            _redraw(term, focus.own, setting, rng)
+        for _ in range(_EXCHANGES):
+            for term in block:
+                _try_exchange(term, block[int(rng.random() * len(block))], focus.own, setting, rng)
+        _release(focus, outer, setting.rows, rng)
+
+
+@compiled
+def _update_in_parts(
+    blocks: list[np.ndarray], every: Columns, setting: Setting, rng: np.random.Generator
+) -> None:
+    parts = round((3 * len(blocks)) ** 0.25)  # which makes the factorisations' total cost least
+    for part in range(parts):
+        own = blocks[part * len(blocks) // parts : (part + 1) * len(blocks) // parts]
+        chosen = np.array([term for block in own for term in block])
+        focus = _focus(every, setting.terms.starts, chosen)
+        _update(own, focus.own, setting, rng)
+        _release(focus, every, setting.rows, rng)
 
 
 @compiled
@@ -238,9 +270,13 @@ def sweep(
     visit: np.ndarray,
     state: State,
     free_noise: bool,
+    in_parts: bool,
     rng: np.random.Generator,
-) -> None:
-    """Update every variable once. A sleeping term is looked at with probability `visit`."""
+) -> int:
+    """Update every variable once. A sleeping term is looked at with probability `visit`.
+
+    Returns the count of strong weights.
+    """
     noise_variance = state.noise_variance[0]
     noise_sd = np.sqrt(noise_variance)
     floor = np.log(
@@ -264,28 +300,15 @@ def sweep(
         projection[column] = moments.projection[column] / noise_sd
         strong[column] = column < terms.starts[0] or variance[column] * moments.rows > STRONG
 
-    for block in _blocks(terms, chosen, rng):
-        kept = _columns(terms.starts, block)[0]
-        own_weight, own_variance, own_strong = weight[kept], variance[kept], strong[kept]
-        reduced, removed = _focus(moments.gram, projection, weight, variance, spans, kept, strong)
-        _update_block(
-            block,
-            reduced,
-            own_weight,
-            own_variance,
-            own_strong,
-            moments.rows,
-            terms,
-            state,
-            priors,
-            visit,
-            floor,
-            rng,
-        )
-        _scatter(weight, kept, own_weight)
-        _scatter(variance, kept, own_variance)
-        _scatter(strong, kept, own_strong)
-        _scatter(weight, removed, draw_removed(reduced, own_weight, rng))
+    every = Columns(moments.gram, projection, weight, variance, strong, spans, terms.starts)
+    setting, blocks = (
+        Setting(terms, state, priors, visit, floor, moments.rows),
+        _blocks(terms, chosen, rng),
+    )
+    if in_parts and len(blocks) > 3:
+        _update_in_parts(blocks, every, setting, rng)
+    else:
+        _update(blocks, every, setting, rng)
 
     misfit = moments.sum_squares
     for column in range(size):
@@ -307,3 +330,4 @@ def sweep(
         state.term_rate,
         rng,
     )
+    return strong.sum()

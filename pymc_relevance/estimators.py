@@ -39,7 +39,7 @@ class _RelevanceEstimator(BaseEstimator):
         *,
         method: str | None = None,
         draws: int | None = None,
-        tune: int = 500,
+        tune: int | None = None,
         chains: int = 4,
         cores: int | None = None,
         random_state: Any = None,

@@ -28,16 +28,15 @@ def _share(row: pd.Series) -> str:
 def sentences(fit: Fit, inputs: pd.DataFrame, interactions: pd.DataFrame) -> list[str]:
     target = _SCALES[fit.table.link].format(fit.table.target_name)
     sure = inputs[inputs["prob"] > SURE]
+    result = [f"The inputs explain {_share(fit.r_squared())} of the variance of {target}."]
+    together = _together(fit)
     if sure.empty:
-        opening = (
-            f"No single input clearly matters. Together they explain {_share(fit.r_squared())}"
-        )
-        return [f"{opening} of the variance of {target}.", *_doubtful(inputs)]
+        return [*result, *together, "No single input clearly matters.", *_doubtful(inputs)]
     leading = sure[sure["mean"] >= min(_SMALL, sure["mean"].max())].head(_NAMED)
     shares = listed([f"{name} with {_share(row)}" for name, row in leading.iterrows()])
-    result = [
-        f"The inputs explain {_share(fit.r_squared())} of the variance of {target}.",
+    result += [
         f"The largest clear {'parts are' if len(leading) > 1 else 'part is'} {shares}.",
+        *together,
     ]
     if len(inputs) > 1:
         result.append(_first_place(fit))
@@ -47,6 +46,17 @@ def sentences(fit: Fit, inputs: pd.DataFrame, interactions: pd.DataFrame) -> lis
         [*result, _interactions(fit, interactions), *_doubtful(inputs)]
         if len(inputs) > 1
         else result
+    )
+
+
+def _together(fit: Fit) -> list[str]:
+    """The largest set of stand-ins, which may be sure though none of its members is."""
+    if not fit.stand_ins:
+        return []
+    label = listed(fit.stand_ins[0])
+    row = fit.relevance(by={label: fit.stand_ins[0]}).loc[[label]].iloc[0]
+    return [f"{label} stand in for each other, and together give {_share(row)}."] * bool(
+        row["lower"] > _SMALL
     )
 
 

@@ -58,9 +58,9 @@ def reason_to_drop(
 
 def remarks(column: Input, values: np.ndarray) -> list[str]:
     name, notes = column.name, []
-    if column.has_gaps:
+    if gaps := int(np.isnan(values).sum()):
         notes.append(
-            f"{name} is missing in {np.isnan(values).sum()} rows; being missing counts as part of it."
+            f"{name} is missing in {gaps} row{'s' * (gaps > 1)}; being missing counts as part of it."
         )
     if column.pools:
         pooled = np.count_nonzero(values == MAX_LEVELS - 1)

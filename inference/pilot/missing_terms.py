@@ -104,7 +104,7 @@ class Scores:
             *zip(first[best].tolist(), second[best].tolist(), strict=True),
         ]
         new = [pair for pair in dict.fromkeys(offered) if pair not in known]
-        return [*new[: max(_MOST_PAIRS - len(known), 0)]]
+        return [*new[: max(min(_MOST_PAIRS, 20 + self.table.rows // 5) - len(known), 0)]]
 
     def triples(self, known: set[tuple[int, ...]]) -> list[tuple[int, ...]]:
         """If one is clear and there are few in all, the likely ones too, for the prior to judge."""

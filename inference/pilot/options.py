@@ -1,7 +1,9 @@
 """Settling a model's unset options: the target's scale, the noise, and a sparse ANOVA model's basis."""
 
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +23,8 @@ _GRAM_BUDGET = 5e9  # rows x functions^2
 # it must add this many standard errors.
 _MARGIN, _STANDARD_ERRORS = 3.0, 2.0
 _LIKELY_PAIRS = 50  # that a search offers
+_LARGE_COUNT = 50  # past it the logarithm serves as well, and whole prices are not taken for counts
+_CLEAR_LEAD = 0.05  # for each row
 _WIDE_RATIO = 1.5  # over a narrower range the logarithm is all but straight
 _FAINT_OVERDISPERSION = 0.2
 
@@ -127,6 +131,7 @@ def _other_scales(model: Model, table: Table) -> list[dict]:
         if (
             model.takes_any_outcome
             and are_counts(target).all()
+            and np.quantile(target, 0.1) * bool(scales) < _LARGE_COUNT
             and not (table.censoring or model.spread)
         ):
             scales.append({"likelihood": "negative-binomial"})
@@ -141,6 +146,8 @@ def _best_scale(
 
     with ThreadPoolExecutor(cores) as pool:
         first, *rivals = pool.map(lambda own: Trial(replace(probe, **own), table), [{}, *others])
+        if winner := _clear_winner(first, rivals, table, free, pool.map):
+            first, rivals = winner, []
         # If the noise will need mending, so will every scale's, and that can go on side by side.
         ahead = rivals if not _is_simple(with_mended_noise(first, free)) else []
         (best, trial), *done = pool.map(revise, [first, *ahead])
@@ -161,6 +168,23 @@ def _best_scale(
         if excess < _FAINT_OVERDISPERSION:
             best = replace(best, likelihood="poisson")
     return best, trial
+
+
+def _clear_winner(
+    own: Trial, rivals: list[Trial], table: Table, free: Open, each: Callable[..., Iterable[Any]]
+) -> Trial | None:
+    """A scale so far ahead, with the noise mended too, that no terms need be tried on the others."""
+    if not rivals or is_noise_free(own):
+        return None
+    best = max(rivals, key=lambda trial: _score(trial).mean())
+    if (_score(best) - _score(own)).mean() < 2 * _CLEAR_LEAD:
+        return None
+    noise_only = replace(
+        free, pairs=False, triples=False, functions=False, interaction_functions=False
+    )
+    (_, own), (_, mended) = each(lambda first: revised(first, table, noise_only), [own, best])
+    is_clear = _beats(mended, own) and (_score(mended) - _score(own)).mean() > _CLEAR_LEAD
+    return best if is_clear else None
 
 
 def _is_simple(model: SparseAnova) -> bool:

@@ -23,6 +23,13 @@ def reasons(asked: Model, settled: Model, table: Table, trial: Trial | None) -> 
         )
     if isinstance(asked, SparseAnova) and isinstance(settled, SparseAnova):
         notes += _basis(asked, settled)
+        notes += [
+            f"{column.name} follows the target's own drift over time closely, so the other inputs get credit "
+            "only for what that leaves. Leave it out to see what moves with the target."
+            for column in table.inputs
+            if column.kind == "time"
+            and (settled.finer or {}).get((column.name,), 0) > USUAL_FUNCTIONS
+        ]
     return notes
 
 

@@ -114,11 +114,8 @@ def _with_terms(trial: Trial, free: Open) -> SparseAnova:
     finer = scores.finer_main_effects() if free.functions else {}
     finer |= scores.finer_interactions() if free.interaction_functions else {}
     if free.pairs and free.functions:
-        coarse = [
-            i
-            for i in scores.leading_inputs[:_MOST_REFINED]
-            if (names[i],) not in (model.finer or {})
-        ]
+        room = max(min(_MOST_REFINED, trial.table.rows // 15) - len(model.finer or {}), 0)
+        coarse = [i for i in scores.leading_inputs if (names[i],) not in (model.finer or {})][:room]
         if (model.functions or 0) < USUAL_FUNCTIONS:
             finer = {(int(index),): USUAL_FUNCTIONS for index in coarse} | finer
     known = {tuple(sorted(map(names.index, term))) for term in model.interactions or ()}
