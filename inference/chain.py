@@ -51,7 +51,7 @@ class Chain:
         self.visit = np.ones(count)
         self._least_visit = np.minimum(1, 10 / np.bincount(prior.order))[prior.order].clip(0.05)
         self._mattered = np.zeros(count)
-        self._tuned, self._in_parts, self.strong = 0, False, 0
+        self._tuned, self.in_parts, self.strong = 0, False, 0
 
     def see(self, problem: Problem) -> None:
         """Carry on under this plain problem, which has the same function."""
@@ -68,13 +68,13 @@ class Chain:
             self.visit,
             self.state,
             free_noise,
-            self._in_parts,
+            self.in_parts,
             self.rng,
         )
         if free_noise and self.moments.rows <= _FEW_ROWS:
             self._free_the_noise()
         if tuning:
-            self._in_parts = self.strong > _MANY_STRONG
+            self.in_parts = self.strong > _MANY_STRONG
             self._tune()
 
     def _free_the_noise(self) -> None:
