@@ -108,6 +108,6 @@ def _disagreements(fits: Mapping[str, Fit], rankings: dict[str, pd.DataFrame]) -
         sentences += [
             f"{name} has a share of {first['mean'][name]:z.2f} in {one} and {second['mean'][name]:z.2f} "
             f"in {other}, with intervals that do not overlap."
-            for name in apart.index[apart]
+            for name in pd.Series(gap).index[apart]
         ]
     return sentences

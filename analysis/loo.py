@@ -35,7 +35,7 @@ def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
     return replace(
         parts[0],
         elpd=float(elpd.sum()),
-        se=float(np.sqrt(elpd.size * elpd.var())),
+        se=float(np.sqrt(elpd.size * elpd.var(ddof=1))),
         p=sum(part.p for part in parts),
         n_data_points=elpd.size,
         warning=any(part.warning for part in parts),
@@ -132,7 +132,7 @@ def loo_pit(problem: Problem, draws: Draws) -> pd.Series:
 
 
 def _integrates(group: np.ndarray) -> bool:
-    return len(group) <= _INTEGRATED_ROWS and np.bincount(group).max() <= _INTEGRATED_GROUP
+    return len(group) <= _INTEGRATED_ROWS and int(np.bincount(group).max()) <= _INTEGRATED_GROUP
 
 
 def _surrogate(problem: Problem, draws: Draws) -> Surrogate:

@@ -103,8 +103,8 @@ def fit(
     if partitions:
         problem = over_all_rows(problem, partitions)
         notes.append(
-            f"The fit used all {problem.table.all_rows:,} rows, taken as independent. The basis, the noise's "
-            f"shape, the counts in these notes and the checks on rows come from {table.rows:,} of them."
+            f"The fit used all {problem.table.all_rows:,} rows, taken as independent. The basis, "
+            f"the noise, the counts in these notes and the checks on rows come from {table.rows:,} of them."
         )
     arguments = {
         "target": None if formula else table.target_name,

@@ -13,7 +13,7 @@ _FILLINGS, _DONORS = 20, 2000
 
 
 def fillings(table: Table, values: np.ndarray) -> np.ndarray:
-    """Fillings x rows x inputs. Gaps take the values of the rows most alike, and new levels each old one."""
+    """Fillings x rows x inputs. Gaps take the most alike rows' values, and new levels each old one."""
     from sklearn.metrics.pairwise import nan_euclidean_distances
 
     unknown, donors = table.unknown(values), table.values[table.sample_rows(_DONORS)]

@@ -35,7 +35,7 @@ def interaction_matrix(
     """Main effects on the diagonal. A pair has its own share, and a third of each three-way term's."""
     matrix = np.full((len(names), len(names)), np.nan)
     for term, share in zip(terms, shares, strict=True):
-        cells = list(combinations(term, 2)) or [term * 2]
+        cells = list(combinations(term, 2)) or [(term[0], term[0])]
         for i, j in cells:
             matrix[i, j] = matrix[j, i] = np.nan_to_num(matrix[i, j]) + share / len(cells)
     return pd.DataFrame(matrix, pd.Index(names, name="name"), names)

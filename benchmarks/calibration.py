@@ -1,4 +1,6 @@
-"""Whether the samplers draw from the posteriors they claim. Usage: python benchmarks/calibration.py [tables]
+"""Whether the samplers draw from the posteriors they claim.
+
+Usage: python benchmarks/calibration.py [tables]
 
 Simulation-based calibration (Talts et al., 2018): on a table drawn from the prior, the truth's rank
 among the posterior's draws is uniform. The scale is fixed, and there is no pilot fit and no selection.

@@ -19,7 +19,7 @@ def compiled_once(
         if (function := _COMPILED.get(key := (form, with_gradient))) is None:
             function = _COMPILED[key] = _compile([position, *arguments], outputs, with_gradient)
     data = tuple(arguments.values())
-    return lambda x: function(np.require(x, float, "CW"), *data)
+    return lambda x: function(np.require(x, float, ("C", "W")), *data)
 
 
 def _without_data(
@@ -43,7 +43,7 @@ def _without_data(
             argument = pt.tensor(dtype=variable.dtype, shape=shape)
             is_tensor = isinstance(variable.type, pt.TensorType)
             rebuilt[variable] = argument if is_tensor else pt.scalar_from_tensor(argument)
-            arguments[argument] = np.require(value, variable.dtype, "CW")
+            arguments[argument] = np.require(value, variable.dtype, ("C", "W"))
             form.append((argument.type, is_tensor))
         else:
             rebuilt[variable] = variable

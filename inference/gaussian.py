@@ -1,5 +1,6 @@
 """A Gaussian that stands in for a posterior, and Laplace's way of finding one."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -24,7 +25,7 @@ class Gaussian:
         log_volume = (
             np.log(self.root).sum() if self.root.ndim == 1 else np.linalg.slogdet(self.root)[1]
         )
-        return float(log_volume + len(self.mean) / 2 * np.log(2 * np.pi * np.e))
+        return float(log_volume + len(self.mean) / 2 * np.log(2 * np.pi * math.e))
 
     @property
     def sd(self) -> np.ndarray:

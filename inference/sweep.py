@@ -330,4 +330,4 @@ def sweep(
         state.term_rate,
         rng,
     )
-    return strong.sum()
+    return int(strong.sum())

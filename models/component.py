@@ -33,7 +33,7 @@ class Component:
             return own, self.block.prior()
 
     def prior(self, name: str = "f", *, dims: str | None = None) -> Any:
-        """f at the rows of X. Its variables and their dims are added as `name`_..., so several can coexist."""
+        """f at the rows of X. Its variables and dims get `name` as a prefix, so several can coexist."""
         import pymc as pm
 
         outer = pm.Model.get_context(error_if_none=False)

@@ -193,11 +193,11 @@ class Model(ABC):
         return self.problem(prepare(data, target, inputs, groups, censor)).joint()
 
     def block(self, inputs: Data, *, scale: float = 1.0) -> Component:
-        """This model's function of `inputs`, to use in a `pm.Model` of one's own. `scale` is its likely size."""
+        """This model's function of `inputs`, for a `pm.Model` of one's own. `scale` is its likely size."""
         if hasattr(self, "selection"):
             raise InputError(
-                f"{type(self).__name__} needs a target to choose what it keeps, so it has no block. SparseAnova, "
-                "ArdNetwork and ArdGaussianProcess have one."
+                f"{type(self).__name__} needs a target to choose what it keeps, so it has no block. "
+                "SparseAnova, ArdNetwork and ArdGaussianProcess have one."
             )
         if not (isinstance(scale, Real) and 0 < float(scale) < np.inf):
             raise InputError(f"scale must be a positive number, not {scale!r}.")

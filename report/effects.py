@@ -107,7 +107,7 @@ def share_limits(fit: Explanation, axes: dict[str, Axes]) -> None:
     sides = [ax.xaxis if _is_category(fit, name) else ax.yaxis for name, ax in axes.items()]
     limits = [side.get_view_interval() for side in sides]
     for side in sides:
-        side.axes.set(**{f"{side.axis_name}lim": (np.min(limits), np.max(limits))})  # type: ignore[attr-defined]
+        side.axes.set(**{f"{side.axis_name}lim": (np.min(limits), np.max(limits))})
 
 
 def _is_category(fit: Explanation, name: str) -> bool:
@@ -142,7 +142,7 @@ def _main_effect(fit: Explanation, name: str, effect: pd.DataFrame, ax: Axes | N
         rug, np.full(len(rug), 0.02), "|", color=GREY, alpha=0.4, transform=ax.get_xaxis_transform()
     )
     for _, gap in effect[x.isna()].iterrows():
-        beside = {"transform": ax.get_yaxis_transform(), "color": BLUE, "clip_on": False}
+        beside: Any = {"transform": ax.get_yaxis_transform(), "color": BLUE, "clip_on": False}
         ax.plot([1.04, 1.04], [gap["lower"], gap["upper"]], **beside)
         ax.plot(1.04, gap["mean"], "o", markersize=4, **beside)
         ax.text(
@@ -172,7 +172,7 @@ def _levels(fit: Explanation, name: str, effect: pd.DataFrame, ax: Axes | None) 
     """Of many levels, the highest and the lowest."""
     total, half = len(effect), MOST_ROWS // 2
     if total > MOST_ROWS:
-        effect = effect.sort_values("mean", ascending=False).iloc[np.r_[:half, -half:0]]
+        effect = effect.sort_values("mean", ascending=False).take(np.r_[:half, -half:0])
     ax, rows = rows_panel(ax, effect.iloc[:, 0].tolist(), extra=1.3), np.arange(len(effect))
     ax.axvline(0, color=GREY, linewidth=0.6)
     ax.hlines(rows, effect["lower"], effect["upper"], color=BLUE)

@@ -60,7 +60,7 @@ def plot_rank_probabilities(
     """`fit.rank_probabilities()`: how likely each input is to hold each place."""
     table = fit.rank_probabilities()
     shown = table.loc[chosen(table.index, inputs)]
-    last = np.flatnonzero(shown.max() >= shown.max(axis=None) / 100).max() + 1
+    last = np.flatnonzero(shown.max() >= shown.max().max() / 100).max() + 1
     ax = rows_panel(ax, list(shown.index))
     heatmap(ax, shown.iloc[:, :last], "Probability", 1)
     places = np.arange(0, last, 1 + (last - 1) // 10)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.rcsetup import cycler
 
 from ..analysis.display import printable
 from ..analysis.explanation import Explanation
@@ -24,7 +25,7 @@ WIDTH = 4.8  # inches: text stays legible at a phone's width
 MOST_ROWS = 20
 
 _RC: Any = {
-    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.formatter.limits": (-4, 6),
@@ -53,7 +54,7 @@ def any_script() -> Iterator[None]:
 
 def text(name: object, width: int = 22, lines: int = 2) -> str:
     """A user's text as a label: wrapped, cut in the middle if too long, and never mathematics."""
-    label = "(missing)" if pd.isna(name) else printable(name)  # type: ignore[call-overload]
+    label = "(missing)" if pd.isna(name) else printable(name)
     if len(label) > (room := width * lines):
         label = f"{label[: room // 2]}…{label[1 + room // 2 - room :]}"
     parts = wrap(label, width)

@@ -108,7 +108,7 @@ def tidy(cells: pd.Series) -> pd.Series:
     if isinstance(cells.dtype, pd.PeriodDtype):
         return cells.dt.to_timestamp()
     if isinstance(cells.dtype, pd.SparseDtype):
-        return cells.sparse.to_dense()
+        return pd.Series(cells.to_numpy(), cells.index)
     if cells.dtype != object and not isinstance(cells.dtype, pd.StringDtype | pd.ArrowDtype):
         return cells
     cells = cells.astype(object).where(cells.notna(), None)

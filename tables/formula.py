@@ -102,8 +102,8 @@ def transformed(expression: str, frame: pd.DataFrame) -> pd.Series:
             ):
                 return _FUNCTIONS[name](value(argument))
         raise InputError(
-            f"A formula cannot work out {expression!r}. It has arithmetic, C() and {', '.join(_FUNCTIONS)}; "
-            "each input is already a spline. For anything else, add a column to the table."
+            f"A formula cannot work out {expression!r}. It has arithmetic, C() and "
+            f"{', '.join(_FUNCTIONS)}; each input is already a spline. For anything else, add a column to the table."
         )
 
     tree = ast.parse(sanitize_variable_names(expression, {}, aliases), mode="eval").body

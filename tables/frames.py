@@ -39,7 +39,7 @@ def with_target(data: Data, target: Hashable | Data) -> tuple[pd.DataFrame, str]
     frame = as_frame(data)
     if isinstance(target, tuple) or not pd.api.types.is_list_like(target):
         return frame, str(target)
-    values = target.to_pandas() if hasattr(target, "to_pandas") else target
+    values: Any = target.to_pandas() if hasattr(target, "to_pandas") else target
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if np.shape(values) not in ((len(frame),), (len(frame), 1)):

@@ -47,7 +47,7 @@ class Partitions:
         """Random rows, and with them each column's extremes, levels and gaps; and whether that is all."""
         from dask import compute, delayed
 
-        lengths = np.array(compute(*(delayed(len)(part) for part in self.parts)))  # type: ignore[no-untyped-call]
+        lengths = np.array(compute(*(delayed(len)(part) for part in self.parts)))
         if (total := lengths.sum()) <= SAMPLED_ROWS:
             return pd.concat(compute(*self.parts)), True
         chosen, starts = (
@@ -101,7 +101,7 @@ def _witnesses(frame: pd.DataFrame) -> np.ndarray:
         rows.update(cells.index[cells.isna()][:1])
         present = cells.dropna()
         if len(present) and (present.dtype.kind in "iufmM"):
-            rows.update((int(present.idxmin()), int(present.idxmax())))
+            rows.update(present.index[[present.argmin(), present.argmax()]])
         else:
             rows.update(present.drop_duplicates().index[: MAX_LEVELS + 1])
     return np.array(sorted(rows), dtype=int)

@@ -38,7 +38,9 @@ def prepare(
     if target is not None or inputs is not None:
         raise InputError("A formula names the target and the inputs, so give neither beside it.")
     frame = as_frame(data)
-    parsed = Formula.of(formula, [name for name in frame if name not in map(str, (groups, censor))])
+    parsed = Formula.of(
+        formula, [name for name in frame.columns if name not in (str(groups), str(censor))]
+    )
     frame = frame.assign(**{name: transformed(name, frame) for name in parsed.transforms})
     table = _prepare(frame, parsed.target, parsed.inputs, groups, censor)
 

@@ -207,7 +207,8 @@ def _typed(
 ) -> pd.DataFrame:
     """Text as numbers or dates, where a column is all of that form. A file has one decimal mark."""
     frame = frame.infer_objects()
-    texts = {place: _as_text(frame[place]) for place in frame.select_dtypes(["object", "string"])}
+    places = frame.select_dtypes(["object", "string"]).columns.tolist()
+    texts = {int(place): _as_text(frame[place]) for place in places}
     options = {
         place: readings(cells)
         for place, cells in texts.items()

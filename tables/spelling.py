@@ -13,7 +13,8 @@ type Decimal = Literal[".", ","]
 _NO_VALUE = ["-", "--", ".", "\u2013", "\u2014", "None", "none", "nil"]
 _CURRENCY = "[$€£¥₹]"
 _UNIT = r"(?:[%$€£¥₹]|°?[^\W\d_][\w/]*)"
-_DRESSED = rf"(?P<before>{_CURRENCY})?\s?(?P<digits>[-+]?[\d.,' \u2019]*\d(?:[eE][-+]?\d+)?)\s?(?P<after>{_UNIT})?"
+_DIGITS = r"[-+]?[\d.,' \u2019]*\d(?:[eE][-+]?\d+)?"
+_DRESSED = rf"(?P<before>{_CURRENCY})?\s?(?P<digits>{_DIGITS})\s?(?P<after>{_UNIT})?"
 _PLAIN = {
     point: rf"[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[{group}' \u2019]\d{{3}})+)(?:[{point}]\d+)?(?:[eE][-+]?\d+)?"
     for point, group in ((".", ","), (",", "."))
@@ -80,8 +81,8 @@ def _day_comes_first(name: str, text: pd.Series) -> bool:
     if days != months or (first == second).all():
         return bool(days)
     raise InputError(
-        f"Column {name!r} has dates such as {text[first.index[first != second][0]]!r}, where either the day "
-        "or the month could come first. Say which, with read_table's dayfirst or with --dates."
+        f"Column {name!r} has dates such as {text[first.index[first != second][0]]!r}, where either "
+        "the day or the month could come first. Say which, with read_table's dayfirst or with --dates."
     )
 
 

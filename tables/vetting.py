@@ -65,8 +65,8 @@ def remarks(column: Input, values: np.ndarray) -> list[str]:
     if column.pools:
         pooled = np.count_nonzero(values == MAX_LEVELS - 1)
         notes.append(
-            f"{name} has over {MAX_LEVELS} levels, so its rarest, in {pooled} rows, count as one. Differences "
-            "among those count as noise."
+            f"{name} has over {MAX_LEVELS} levels, so its rarest, in {pooled} rows, count as one. "
+            "Differences among those count as noise."
         )
     labels = pd.Series([level for level in column.levels if isinstance(level, str)], dtype="str")
     words = labels[~is_written_number(labels)]

@@ -1,5 +1,6 @@
 """Signs in held-out residuals that the noise has heavy tails, or a spread that changes."""
 
+import math
 from itertools import product
 
 import numpy as np
@@ -35,7 +36,7 @@ def gain_from_tails(residual: np.ndarray) -> float:
     flat = Gamma(1, 1)
     law = StudentT(flat, degrees_of_freedom=flat, outlier_odds=flat)
     heavy = law.log_density(residual[:, None], draws).sum(axis=0).max()
-    return float(heavy + len(residual) / 2 * np.log(2 * np.pi * np.e * np.mean(residual**2)))
+    return float(heavy + len(residual) / 2 * np.log(2 * np.pi * math.e * np.mean(residual**2)))
 
 
 def spread_inputs(table: Table, residual: np.ndarray, group: np.ndarray) -> tuple[str, ...]:

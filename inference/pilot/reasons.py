@@ -24,7 +24,7 @@ def reasons(asked: Model, settled: Model, table: Table, trial: Trial | None) -> 
     if isinstance(asked, SparseAnova) and isinstance(settled, SparseAnova):
         notes += _basis(asked, settled)
         notes += [
-            f"{column.name} follows the target's own drift over time closely, so the other inputs get credit "
+            f"{column.name} follows the target's own drift over time, so the other inputs get credit "
             "only for what that leaves. Leave it out to see what moves with the target."
             for column in table.inputs
             if column.kind == "time"
@@ -86,8 +86,9 @@ def _basis(asked: SparseAnova, settled: SparseAnova) -> list[str]:
     notes = []
     added = settled.interactions or () if asked.interactions is None else ()
     if settled.search_pairs and asked.interactions is None:
+        pairs = sum(len(term) == 2 for term in added)
         notes.append(
-            f"With so many inputs, a search of every pair offered the model {sum(len(t) == 2 for t in added)} "
+            f"With so many inputs, a search of every pair offered the model {pairs} "
             "of them. The rest show as zero. The prior allows for that search."
         )
     if terms := ", ".join(":".join(term) for term in added if len(term) == 3):

@@ -22,7 +22,8 @@ folder = Path(sys.argv[1])
 rows, answers = pickle.loads((folder / "rows").read_bytes()), {}
 for path in folder.glob("*.nc"):
     fit = pmr.load(path)
-    answers[path.stem] = fit.relevance(), fit.predict(rows), fit.log_density(rows), repr(fit), repr(fit.model)
+    tables = fit.relevance(), fit.predict(rows), fit.log_density(rows)
+    answers[path.stem] = *tables, repr(fit), repr(fit.model)
 (folder / "answers").write_bytes(pickle.dumps(answers))
 """
 

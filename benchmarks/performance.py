@@ -1,0 +1,230 @@
+"""Time and memory beside the peers, on equal cores.
+
+Usage: python benchmarks/performance.py [--delve FILE] [part ...]
+
+EBM is the Explainable Boosting Machine of `interpret-core`, at its defaults but on every core. It is
+stopped once it has taken `--patience` times as long as the product, and its time is then a lower bound.
+"""
+
+import argparse
+import os
+import resource
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from protocol import FRIEDMAN_TERMS, fit, scores, show, timed
+
+import pymc_relevance as pmr
+
+CORES = len(os.sched_getaffinity(0))
+EBM = f"""
+import sys, pandas as pd
+from interpret.glassbox import ExplainableBoostingRegressor
+table = pd.read_parquet(sys.argv[1])
+print(flush=True)
+ExplainableBoostingRegressor(n_jobs={CORES}).fit(table.iloc[:, :-1], table.iloc[:, -1])
+"""
+
+
+def beside_ebm(table, seconds):
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_parquet(path := Path(folder) / "table.parquet")
+        command = [sys.executable, "-c", EBM, path]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as peer:
+            peer.stdout.readline()  # its imports are not timed
+            start, bound = time.perf_counter(), ""
+            try:
+                assert peer.wait(options.patience * seconds) == 0
+            except subprocess.TimeoutExpired:
+                os.killpg(peer.pid, signal.SIGKILL)
+                bound = "over "
+            theirs = time.perf_counter() - start
+    return {
+        "seconds": seconds,
+        "EBM": f"{bound}{theirs:.1f}",
+        "ratio": f"{bound}{theirs / seconds:.2f}",
+    }
+
+
+def alone(function, *arguments):
+    """In a new process, whose peak memory is then its own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def peak_gb():
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1e6
+
+
+def friedman(rows, inputs=10):
+    table = pmr.load_example("friedman", rows=rows, random_seed=7)
+    idle = np.random.default_rng(0).random((rows, inputs - 10))
+    return pd.DataFrame(idle, columns=[f"x{i}" for i in range(11, inputs + 1)]).join(table)
+
+
+def warm():
+    fit(pmr.load_example("auto-mpg").head(100), draws=200)
+
+
+def tables():
+    warm()
+    rows = []
+    for name in ("friedman", "auto-mpg", "boston", "concrete"):
+        with timed() as spent:
+            ok = fit(table := pmr.load_example(name)).diagnostics().ok
+        rows.append({"table": name, "ok": ok, **beside_ebm(table, spent.wall)})
+    show("The default fit", rows)
+
+
+def one_size(rows, inputs, with_the_rest):
+    warnings.simplefilter("ignore")
+    warm()
+    table = friedman(rows, inputs)
+    with timed() as spent:
+        fitted = fit(table)
+    prob = fitted.relevance("term")["prob"]
+    right = set(prob.index[prob > 0.9]) == set(FRIEDMAN_TERMS)
+    row = {"rows": rows, "inputs": inputs, "ok": fitted.diagnostics().ok, "right terms": right}
+    row |= {"peak GB": peak_gb(), "seconds": spent.wall}
+    with tempfile.TemporaryDirectory() as folder:
+        steps = {
+            "report": lambda: fitted.report(f"{folder}/report.html"),
+            "save": lambda: fitted.save(f"{folder}/fit.nc"),
+            "predict": lambda: fitted.predict(table),
+            "loo": fitted.loo,
+        }
+        for name, step in steps.items() if with_the_rest else ():
+            with timed() as spent:
+                step()
+            row[name] = f"{spent.wall:.1f} s, {peak_gb():.2f} GB"
+    return row
+
+
+def sizes():
+    rows = []
+    for count, inputs in ((100_000, 10), (1_000_000, 10), (500, 100), (500, 1000)):
+        row = alone(one_size, count, inputs, count == 100_000)
+        has_a_peer = (count, inputs) in ((1_000_000, 10), (500, 100))
+        rows.append(
+            row | (beside_ebm(friedman(count, inputs), row["seconds"]) if has_a_peer else {})
+        )
+    show("Long and wide tables", rows)
+
+
+def after_a_long_fit():
+    show("What follows a fit of a million rows", [alone(one_size, 1_000_000, 10, True)])
+
+
+def gradients():
+    import plain
+    from pymc_relevance.inference.density import collapsed_density, model_density
+    from pymc_relevance.inference.results import flatten
+    from pymc_relevance.inference.settings import one_blas_thread
+
+    rows = []
+    for count in (200, 2000):
+        table = friedman(count)
+        standard, fitted = ((table - table.mean()) / table.std()).to_numpy(), fit(table)
+        draw = {name: values[-1] for name, values in flatten(fitted.idata).items()}
+        densities = {
+            "product": collapsed_density(fitted._problem, draw),  # at a draw, since its cost varies
+            "plain": model_density(plain.anova(standard[:, :-1], standard[:, -1])),
+        }
+        row = {"rows": count}
+        for side, density in densities.items():
+            density.value_and_gradient(density.starts[0])
+            with one_blas_thread(), timed() as spent:
+                for _ in range(repeats := 20_000 // count if side == "plain" else 300):
+                    density.value_and_gradient(density.starts[0])
+            row[f"{side} ms"] = 1000 * spent.wall / repeats
+        rows.append(row | {"ratio": row["plain ms"] / row["product ms"]})
+    show("A gradient of SparseAnova under NUTS", rows)
+
+
+def fronts():
+    def seconds(*arguments):
+        runs = []
+        for _ in range(3):
+            with timed() as spent:
+                subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+            runs.append(spent.wall)
+        return float(np.median(runs))
+
+    warm()
+    cars = pmr.load_example("auto-mpg")
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["-m", "pymc_relevance"]
+        example = ["--example", "auto-mpg", "--seed", "0"]
+        row = {
+            "import pymc, arviz": seconds("-c", "import pymc, arviz"),
+            "--help": seconds(*command, "--help"),
+            "rank": seconds(*command, "rank", *example),
+        }
+        steps = {
+            "pmr.fit": lambda: fit(cars),
+            "estimator": lambda: pmr.RelevanceRegressor(random_state=0).fit(
+                cars.iloc[:, :-1], cars.mpg
+            ),
+            "report": lambda: results["pmr.fit"].report(f"{folder}/report.html"),
+        }
+        results = {}
+        for name, step in steps.items():
+            with timed() as spent:
+                results[name] = step()
+            row[name] = spent.wall
+        row["report MB"] = Path(folder, "report.html").stat().st_size / 1e6
+    show("Seconds on Auto MPG", [row])
+
+
+def one_kernel_machine(name, path):
+    warnings.simplefilter("ignore")
+    resource.setrlimit(resource.RLIMIT_DATA, (4 * 10**9,) * 2)
+    table = pd.read_csv(path)
+    with timed() as spent:
+        fitted = fit(table, model=getattr(pmr, name)(), method="laplace")
+    error = scores(fitted, table.tail(500))["mse"] / table.iloc[:, -1].var()
+    row = {"model": name, "ok": fitted.diagnostics().ok, "fitted mse / variance": error}
+    return row | {"seconds": spent.wall, "peak GB": peak_gb()}
+
+
+def kernel_machines():
+    for name in (
+        "ArdGaussianProcess",
+        "SupportVectorRegression",
+        "RelevanceVectorMachine",
+        "BasisSearch",
+    ):
+        if options.delve:
+            show(
+                "All the rows of a DELVE set, under laplace",
+                [alone(one_kernel_machine, name, options.delve)],
+            )
+
+
+if __name__ == "__main__":
+    parts = {
+        p.__name__: p for p in (tables, sizes, after_a_long_fit, gradients, fronts, kernel_machines)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--delve", help="a DELVE set as CSV, with its target last")
+    parser.add_argument("--patience", type=float, default=2.5)
+    parser.add_argument("parts", nargs="*", help=", ".join([*parts, "draws"]))
+    options = parser.parse_args()
+    warnings.simplefilter("ignore", pmr.ConvergenceWarning)  # shown in the results
+    for chosen in options.parts or [*parts, "draws"]:
+        if chosen == "draws":
+            subprocess.run(
+                [sys.executable, Path(__file__).with_name("speed.py"), "anova"], check=True
+            )
+        else:
+            parts[chosen]()
