@@ -40,8 +40,9 @@ def function_and_spread(
 
 def _steadied(f: np.ndarray, unit: float) -> np.ndarray:
     """With less scatter, where the mean of its exponential would be set by a few wild draws."""
-    centre, sd = f.mean(axis=1, keepdims=True), unit * f.std(axis=1, keepdims=True)
-    return centre + (f - centre) * _MOST_LOG_SD / np.maximum(sd, _MOST_LOG_SD)
+    centre, sd = np.median(f, axis=1, keepdims=True), unit * f.std(axis=1, keepdims=True)
+    scatter = unit * (f - centre) * _MOST_LOG_SD / np.maximum(sd, _MOST_LOG_SD)
+    return centre + scatter.clip(-3 * _MOST_LOG_SD, 3 * _MOST_LOG_SD) / unit
 
 
 def predict(problem: Problem, draws: Draws, values: np.ndarray, ci_prob: float) -> pd.DataFrame:

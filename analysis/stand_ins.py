@@ -10,6 +10,7 @@ from .summaries import CI_PROB, interval
 # Two inputs are linked if they are all but copies, or if they are alike and their shares trade off.
 _COPIES, _ALIKE, _TRADING = 0.95, 0.6, -0.35
 _MATTERS = 0.02
+_UNSURE = 0.12  # a share's sd over its mean
 _MOST_ROWS, _MOST_INPUTS = 2000, 200
 
 
@@ -21,7 +22,7 @@ def stand_ins(table: Table, shares: np.ndarray) -> list[list[int]]:
     deviation = (own - own.mean(axis=0)) / (own.std(axis=0) + 1e-300)
     trading = (deviation.T @ deviation / len(own) < _TRADING) & (likeness > _ALIKE)
     matters = doubt[inputs] > _MATTERS
-    unsure = own.std(axis=0) > _MATTERS / 4
+    unsure = own.std(axis=0) > np.maximum(_MATTERS / 4, _UNSURE * np.abs(own.mean(axis=0)))
     linked = (trading & unsure & unsure[:, None]) | (likeness > _COPIES)
     linked &= matters | matters[:, None]
     count, label = connected_components(linked, directed=False)

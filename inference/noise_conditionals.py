@@ -87,7 +87,8 @@ def draw_sizes(
             position[k] = start + tried.step
             moved = log_spread + tried.step * functions[k - 2] if k >= 2 else log_spread
             density = _density(rows, moved, position, priors)
-            if density >= level - 1e-9 * abs(level):
+            # Rounding can make the start itself look too low, when one row is far more precise.
+            if density >= level or tried.upper - tried.lower < 1e-9:
                 break
             tried = shrink(tried, rng)
         log_spread = moved

@@ -11,6 +11,7 @@ from .kernels.marginal import marginal
 
 _FUNCTIONS = 3
 _MOST_KNOTS = 200
+_LARGEST = 4.0  # or the few rows with a rare value could be given no noise at all
 
 
 class Spread:
@@ -40,7 +41,8 @@ class Spread:
 
     def design(self, values: np.ndarray) -> np.ndarray:
         pairs = zip(self.inputs, self._marginals, strict=True)
-        return np.hstack([own.functions(self._ranked(values, i)) for i, own in pairs])
+        design = np.hstack([own.functions(self._ranked(values, i)) for i, own in pairs])
+        return design.clip(-_LARGEST, _LARGEST)
 
     def _ranked(self, values: np.ndarray, index: int) -> np.ndarray:
         column = values[:, index]

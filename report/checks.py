@@ -60,7 +60,10 @@ def plot_chain_ranks(fit: Fit, *, inputs: Iterable[str] | None = None) -> Figure
     """Whether each chain's draws rank evenly among all the chains'."""
     tree = _watched(fit, inputs)
     height = 0.4 + 1.3 * len(tree["posterior"].data_vars)
-    return _draw("plot_rank", tree, height, col_wrap=1, method="envelope")
+    figure = _draw("plot_rank", tree, height, col_wrap=1, thin=True)
+    for label in [label for ax in figure.axes for label in ax.texts]:
+        label.remove()  # a p-value, which would cover the curves; suspect parts are marked on them
+    return figure
 
 
 @styled()
@@ -68,7 +71,12 @@ def plot_energy(fit: Fit) -> Figure:
     """Whether NUTS moves freely between levels of energy."""
     if "sample_stats" not in fit.idata:
         raise InputError(f"Only nuts has an energy, and this fit is by {fit.method}.")
-    return _draw("plot_energy", fit.idata, 2.8)
+    stats = fit.idata["sample_stats"].to_dataset()
+    # nutpie's energy has a constant from each chain's own mass matrix.
+    stats["energy"] = stats["energy"] - stats["energy"].mean("draw")
+    figure = _draw("plot_energy", xr.DataTree.from_dict({"sample_stats": stats}), 2.8)
+    figure.axes[-1].set_xlabel("Energy")
+    return figure
 
 
 @styled()

@@ -58,7 +58,7 @@ def text(name: object, width: int = 22, lines: int = 2) -> str:
     if len(label) > (room := width * lines):
         label = f"{label[: room // 2]}…{label[1 + room // 2 - room :]}"
     parts = wrap(label, width)
-    if len(parts) > lines:
+    if len(parts) > lines + (lines > 2):
         parts = [label[start : start + width] for start in range(0, len(label), width)]
     return "\n".join(parts).replace("$", r"\$")
 

@@ -103,7 +103,7 @@ def transformed(expression: str, frame: pd.DataFrame) -> pd.Series:
                 return _FUNCTIONS[name](value(argument))
         raise InputError(
             f"A formula cannot work out {expression!r}. It has arithmetic, C() and "
-            f"{', '.join(_FUNCTIONS)}; each input is already a spline. For anything else, add a column to the table."
+            f"{', '.join(_FUNCTIONS)}; each input is already a spline. For more, add a column."
         )
 
     tree = ast.parse(sanitize_variable_names(expression, {}, aliases), mode="eval").body

@@ -101,7 +101,7 @@ def _witnesses(frame: pd.DataFrame) -> np.ndarray:
         rows.update(cells.index[cells.isna()][:1])
         present = cells.dropna()
         if len(present) and (present.dtype.kind in "iufmM"):
-            rows.update(present.index[[present.argmin(), present.argmax()]])
+            rows.update(present.index[np.array([present.argmin(), present.argmax()])])
         else:
             rows.update(present.drop_duplicates().index[: MAX_LEVELS + 1])
     return np.array(sorted(rows), dtype=int)
