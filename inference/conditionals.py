@@ -104,7 +104,7 @@ def draw_term(
         tried = shrink(tried, rng)
     log_variance = proposal
     if log_variance <= floor:
-        variance[:] = 0.0
+        weight[:], variance[:] = 0.0, 0.0
         return floor - 1, decay
 
     # The spectrum tilts about a random column, since the data fix some columns' variances.

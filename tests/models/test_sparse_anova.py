@@ -25,7 +25,7 @@ def test_bad_options_are_named(options):
 
 def test_too_many_terms_are_refused_with_a_way_out():
     wide = pd.DataFrame(np.random.default_rng(0).uniform(size=(20, 3000)))
-    with pytest.raises(pmr.InputError, match=r"limit is 12,000.*order=1"):
+    with pytest.raises(pmr.InputError, match=r"limit is 2,500.*order=1"):
         pmr.fit(wide, target=0)
 
 
