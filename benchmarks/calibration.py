@@ -20,6 +20,7 @@ from pymc_relevance.inference.methods import infer
 from pymc_relevance.inference.results import flatten
 from pymc_relevance.inference.selection.settle import settle
 from pymc_relevance.inference.settings import Settings, one_blas_thread
+from pymc_relevance.inference.sweep import Effort
 from pymc_relevance.models.algebra.evidence import moments_of
 from pymc_relevance.tables.preparation import prepare
 from pymc_relevance.tables.scale import Scale
@@ -98,7 +99,7 @@ def joint_test(sweeps, planted=False):
     chain, functions, records = Chain(problem, rng), problem.block.functions, []
     chain.visit[::2] = 0.4
     for step in range(sweeps):
-        chain.in_parts = step % 2 == 0
+        chain.effort = Effort(4.0, 2, in_parts=step % 2 == 0)
         y = rng.normal(chain.state.weight @ functions, np.sqrt(chain.state.noise_variance[0]))
         chain.moments = moments_of(functions, y)._replace(rows=len(y) - 2 * planted)
         chain.step(tuning=False)

@@ -13,11 +13,12 @@ from ..models.term_prior import TermPrior
 from .conditionals import Hyperpriors, draw_collapsed_noise
 from .noise_chain import NoiseChain
 from .surrogate import first_surrogate
-from .sweep import State, Terms, sweep
+from .sweep import Effort, State, Terms, sweep
 
 _TUNING_WINDOW = 25
 _FEW_ROWS = 40
-_MANY_STRONG = 250
+# By the count of strong weights: the more there are, the dearer it is to integrate them out.
+_EFFORTS = {0: Effort(4.0, 1, False), 80: Effort(8.0, 2, False), 250: Effort(8.0, 2, True)}
 _FIRST_TERMS = 100  # at most about so many start awake
 # Sweeps under the first surrogate, so that no row is called an outlier before f has tried to fit it.
 _PLAIN_SWEEPS = 30
@@ -51,7 +52,7 @@ class Chain:
         self.visit = np.ones(count)
         self._least_visit = np.minimum(1, 10 / np.bincount(prior.order))[prior.order].clip(0.05)
         self._mattered = np.zeros(count)
-        self._tuned, self.in_parts, self.strong = 0, False, 0
+        self._tuned, self.effort, self.strong = 0, _EFFORTS[0], 0
 
     def see(self, problem: Problem) -> None:
         """Carry on under this plain problem, which has the same function."""
@@ -68,13 +69,13 @@ class Chain:
             self.visit,
             self.state,
             free_noise,
-            self.in_parts,
+            self.effort,
             self.rng,
         )
         if free_noise and self.moments.rows <= _FEW_ROWS:
             self._free_the_noise()
         if tuning:
-            self.in_parts = self.strong > _MANY_STRONG
+            self.effort = _EFFORTS[max(least for least in _EFFORTS if least <= self.strong)]
             self._tune()
 
     def _free_the_noise(self) -> None:

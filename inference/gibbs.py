@@ -14,8 +14,8 @@ from .results import marked_if_short, to_datatree
 from .settings import LEAST_DRAWS, Settings
 
 _MOST_SWEEPS_A_DRAW = 8
-# With so many strong weights, tuning is cut short if it was left unset, and then the first run too.
-_COSTLY, _VERY_COSTLY, _LEAST_TUNE = 80, 600, 150
+_USUAL_TUNE = 150
+_COSTLY = 600  # strong weights, past which the first check comes at half the draws
 # Chains pause after this many sweeps, to show progress and to let an interrupt through.
 _LEG = 50
 # Noise that is not plain keeps needing a new Gram matrix, at rows x functions^2 operations.
@@ -37,13 +37,10 @@ def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
     """Yield the draws. Each time more are asked for, double every chain and keep every other draw."""
     kind = Chain if problem.is_plain else AugmentedChain
     chains = [kind(problem, rng) for rng in settings.generators()]
-    _advance(chains, settings, "Tuning", tuned := min(settings.tune, _LEAST_TUNE), 1, tuning=True)
+    tune = _USUAL_TUNE if settings.tune_is_open else settings.tune
+    _advance(chains, settings, "Tuning", tune, sweeps=1, tuning=True)
     strong = np.median([chain.strong for chain in chains])
-    if not (strong > _COSTLY and settings.tune_is_open):
-        _advance(chains, settings, "Tuning", settings.tune - tuned, sweeps=1, tuning=True)
-    count = (
-        settings.draws // 2 if strong > _VERY_COSTLY and settings.draws_are_open else settings.draws
-    )
+    count = settings.draws // 2 if strong > _COSTLY and settings.draws_are_open else settings.draws
     draws = _advance(chains, settings, "Sampling", count, sweeps=1, keep_part=True)
     yield marked_if_short(to_datatree(problem, draws), count)
     if count < settings.draws:

@@ -21,11 +21,8 @@ from ..models.algebra.evidence import NEGLIGIBLE, Moments, Reduced, draw_removed
 from ..models.algebra.lapack import compiled
 from .conditionals import Hyperpriors, draw_noise, draw_shape_and_rate, draw_term, exchange
 
-# A weight is strong when its prior variance is over this multiple of its sampling variance.
-STRONG = 8.0
 # A block takes whole groups of terms until it has the first count of columns, but stops at the second.
 _BLOCK_COLUMNS = (96, 224)
-_EXCHANGES = 2  # for each term that matters
 
 
 class Terms(NamedTuple):
@@ -49,6 +46,14 @@ class State(NamedTuple):
     weight: np.ndarray
 
 
+class Effort(NamedTuple):
+    """How a sweep trades its cost against mixing. No choice here changes the posterior."""
+
+    strong: float  # a weight is strong when its prior variance is this multiple of its sampling variance
+    exchanges: int  # proposals for each term that matters
+    in_parts: bool
+
+
 class Columns(NamedTuple):
     """The likelihood of some columns' weights given the rest, and those weights' present state."""
 
@@ -70,6 +75,7 @@ class Setting(NamedTuple):
     visit: np.ndarray
     floor: float  # the log variance at which a term falls asleep
     rows: int
+    effort: Effort
 
 
 class Focus(NamedTuple):
@@ -115,12 +121,12 @@ def _focus(outer: Columns, starts: np.ndarray, chosen: np.ndarray) -> Focus:
 
 
 @compiled
-def _release(focus: Focus, outer: Columns, rows: int, rng: np.random.Generator) -> None:
+def _release(focus: Focus, outer: Columns, setting: Setting, rng: np.random.Generator) -> None:
     """Put the terms' new state back, and draw the weights that were integrated out."""
     own = focus.own
     for i, column in enumerate(focus.kept):
         outer.weight[column], outer.variance[column] = own.weight[i], own.variance[i]
-        outer.strong[column] = own.variance[i] * rows > STRONG
+        outer.strong[column] = own.variance[i] * setting.rows > setting.effort.strong
     drawn = draw_removed(focus.reduced, own.weight, rng)
     for i, column in enumerate(focus.removed):
         outer.weight[column] = drawn[i]
@@ -200,7 +206,7 @@ def _redraw(term: int, block: Columns, setting: Setting, rng: np.random.Generato
         focus.own.variance,
         rng,
     )
-    _release(focus, block, setting.rows, rng)
+    _release(focus, block, setting, rng)
 
 
 @compiled
@@ -232,7 +238,7 @@ def _try_exchange(
         focus.own.variance,
         rng,
     )
-    _release(focus, block, setting.rows, rng)
+    _release(focus, block, setting, rng)
 
 
 @compiled
@@ -243,10 +249,10 @@ def _update(
         focus = _focus(outer, setting.terms.starts, block)
         for term in block:
             _redraw(term, focus.own, setting, rng)
-        for _ in range(_EXCHANGES):
+        for _ in range(setting.effort.exchanges):
             for term in block:
                 _try_exchange(term, block[int(rng.random() * len(block))], focus.own, setting, rng)
-        _release(focus, outer, setting.rows, rng)
+        _release(focus, outer, setting, rng)
 
 
 @compiled
@@ -259,7 +265,7 @@ def _update_in_parts(
         chosen = np.array([term for block in own for term in block])
         focus = _focus(every, setting.terms.starts, chosen)
         _update(own, focus.own, setting, rng)
-        _release(focus, every, setting.rows, rng)
+        _release(focus, every, setting, rng)
 
 
 @compiled
@@ -270,7 +276,7 @@ def sweep(
     visit: np.ndarray,
     state: State,
     free_noise: bool,
-    in_parts: bool,
+    effort: Effort,
     rng: np.random.Generator,
 ) -> int:
     """Update every variable once. A sleeping term is looked at with probability `visit`.
@@ -298,14 +304,14 @@ def sweep(
     for column in range(size):
         weight[column] = state.weight[column] / noise_sd
         projection[column] = moments.projection[column] / noise_sd
-        strong[column] = column < terms.starts[0] or variance[column] * moments.rows > STRONG
+        strong[column] = column < terms.starts[0] or variance[column] * moments.rows > effort.strong
 
     every = Columns(moments.gram, projection, weight, variance, strong, spans, terms.starts)
     setting, blocks = (
-        Setting(terms, state, priors, visit, floor, moments.rows),
+        Setting(terms, state, priors, visit, floor, moments.rows, effort),
         _blocks(terms, chosen, rng),
     )
-    if in_parts and len(blocks) > 3:
+    if effort.in_parts and len(blocks) > 3:
         _update_in_parts(blocks, every, setting, rng)
     else:
         _update(blocks, every, setting, rng)

@@ -40,7 +40,7 @@ def write_report(fit: Fit, path: PathLike) -> None:
     inputs, terms = fit.relevance(), fit.relevance(by="term")
     members = fit.terms
     interactions = terms.loc[[label for label in terms.index if len(members[label]) > 1]]
-    with plt.ioff(), styled(), any_script():
+    with styled(), plt.ioff(), any_script():
         pictures = {
             "ranking": _ranking(fit, interactions),
             "effects": _effects(fit, inputs, interactions),

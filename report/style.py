@@ -40,6 +40,10 @@ _RC: Any = {
 
 @contextmanager
 def styled() -> Iterator[None]:
+    import matplotlib.pyplot as plt
+
+    # This loads the backend. Inside the context, a notebook's showing of figures would be undone after it.
+    plt.draw_if_interactive()
     with mpl.rc_context(_RC):
         yield
 
