@@ -52,7 +52,8 @@ def read_table(
         raise unknown("decimal mark", decimal, ".,")
     try:
         if file.suffix.lower() in _PARQUET or file.is_dir():
-            return pd.read_parquet(file)
+            frame = pd.read_parquet(file)
+            return frame.reset_index(drop=not any(frame.index.names))
         source = _workbook(file, sheet) if file.suffix.lower() in _WORKBOOKS else _text(file)
         return _table(source, header, decimal, dayfirst)
     except OSError as error:
@@ -86,18 +87,28 @@ def _text(file: Path) -> Source:
         head[before], before = row, reader.line_num
 
     def body(skip: int, width: int, as_text: bool) -> pd.DataFrame:
-        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-            return pd.read_csv(
-                BytesIO(content.split(b"\n", skip)[-1] if content.count(b"\n") >= skip else b""),
-                sep=r"\s+" if separator == " " else separator,
-                names=range(width),
-                dtype=str if as_text else None,
-                index_col=False,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                low_memory=False,
-                **_BODY,
-            )
+        rows = content.split(b"\n", skip)[-1] if content.count(b"\n") >= skip else b""
+
+        def read(**options: Any) -> pd.DataFrame:
+            with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+                return pd.read_csv(
+                    BytesIO(rows),
+                    sep=r"\s+" if separator == " " else separator,
+                    names=range(width),
+                    index_col=False,
+                    skipinitialspace=True,
+                    skip_blank_lines=False,
+                    low_memory=False,
+                    **options,
+                )
+
+        if (
+            separator == " "
+        ):  # between spaces, nothing shows which of a short row's cells is missing
+            filled = read(dtype=str, na_filter=False).fillna("") != ""
+            if (short := filled[0] & ~filled[width - 1]).any():
+                raise csv.Error(f"line {skip + 1 + short.argmax()} has too few cells")
+        return read(dtype=str if as_text else None, **_BODY)
 
     return head, body
 

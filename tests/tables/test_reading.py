@@ -42,6 +42,7 @@ def test_files_as_people_save_them_read_as_the_clean_one(tmp_path, content):
         ("", "header row"),
         ("a,b\n1,2\n3,4,5\n6,7\n8,9\n1,2\n", "same number of cells"),
         ("a,b\n1,2,3\n4,5,6\n", "same number of cells"),
+        ("a b y\n1 2 3\n4   6\n7 8 9\n", "line 3 has too few cells"),
         ('a,b\n"1,234",2\n"5,678",3\n', "thousands or decimals"),
         (bytes(range(256)) * 4 + b"\x81", "not text"),
     ],
