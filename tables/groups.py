@@ -13,6 +13,7 @@ from .errors import InputError
 _MANY_REPEATS = 0.05
 _FEWEST_POINTS = 10
 _FEW_VALUES = 8
+_ROWS_AN_INPUT = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +67,14 @@ def without_copies(values: np.ndarray, target: np.ndarray) -> np.ndarray:
     many values, and equal inputs bring an equal target ten times as surely as a shuffle would.
     """
     everything = np.arange(len(target))
-    if _mostly_distinct(values):
+    # A wide table can be fitted exactly, and then a single copy is enough to mislead.
+    is_wide = _ROWS_AN_INPUT * values.shape[1] >= len(values)
+    if not is_wide and _mostly_distinct(values):
         return everything
     points = _codes(values)
     firsts = np.unique(_codes(np.column_stack([points, target])), return_index=True)[1]
-    if not _FEWEST_POINTS <= len(firsts) <= (1 - _MANY_REPEATS) * len(target):
+    most = len(target) - 1 if is_wide else (1 - _MANY_REPEATS) * len(target)
+    if not _FEWEST_POINTS <= len(firsts) <= most:
         return everything
     if _value_counts(np.column_stack([values, target])).max() < min(len(firsts) / 2, 100):
         return everything

@@ -104,3 +104,8 @@ def test_each_kind_of_column_is_one_input(small):
 def test_bad_rows_are_refused_at_prediction(small, small_fit, spoil, message):
     with pytest.raises(pmr.InputError, match=message):
         small_fit.predict(spoil(small))
+
+
+def test_one_copy_counts_once_in_a_wide_table():
+    wide = pd.DataFrame(np.random.default_rng(0).random((60, 40)))
+    assert prepare(pd.concat([wide, wide.head(1)]), 0).rows == 60
