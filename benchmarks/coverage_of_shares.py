@@ -1,6 +1,8 @@
 """Whether intervals and probabilities are honest on tables that do not come from the prior.
 
-Usage: python benchmarks/coverage_of_shares.py [tables]
+Usage: python benchmarks/coverage_of_shares.py [--short]
+
+--short keeps every default but the sampler's, and runs two chains of 200 draws.
 """
 
 import sys
@@ -14,7 +16,8 @@ from scipy.special import expit, ndtr
 
 import pymc_relevance as pmr
 
-INPUTS = 6
+INPUTS, TABLES = 6, 200
+SHORT = {"draws": 200, "tune": 100, "chains": 2}
 CURVES = [
     lambda x: x,
     lambda x: x**3,
@@ -73,7 +76,7 @@ def outcomes(seed):
         name: sum(share / len(t.split(":")) for t, share in by_term.items() if name in t.split(":"))
         for name in table.columns[:-1]
     }
-    fitted = fit(table, seed)
+    fitted = fit(table, seed, **(SHORT if "--short" in sys.argv else {}))
     found = fitted.relevance("term").assign(truth=by_term, real=terms.var() / total > 1e-3)
     found["kind"] = ["interaction" if ":" in label else "main effect" for label in found.index]
     inputs = fitted.relevance().assign(truth=pd.Series(by_input), kind="input")
@@ -101,4 +104,4 @@ def summarise(rows):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", pmr.ConvergenceWarning)  # counted in the results
-    summarise(pd.concat(map(outcomes, range(int(sys.argv[1]) if sys.argv[1:] else 200))))
+    summarise(pd.concat(map(outcomes, range(TABLES))))
