@@ -79,7 +79,8 @@ def fit(
         Draws to keep from each chain. Unset, up to 1,000 are kept, and the sampler works harder
         for them, within a bound, until the diagnostics pass.
     tune, chains, cores
-        Warm-up steps in each chain (unset, 150 for gibbs and 500 for nuts), chains, and how many run at once.
+        Warm-up steps in each chain (unset, 150 for gibbs and 500 for nuts), chains, and how many
+        run at once.
     random_seed
         The same seed gives the same fit, whatever `cores` is.
 

@@ -14,6 +14,7 @@ THRESHOLD = 0.05
 _POWERS = (0.99, 1.01)
 # That measure is high for any share that is all but zero, so the mean must also move by this much.
 _MATTERS = 0.005
+_LISTED = 8
 
 
 def sensitivity(model: Model, problem: Problem, draws: Draws) -> pd.DataFrame:
@@ -40,8 +41,11 @@ def sensitivity(model: Model, problem: Problem, draws: Draws) -> pd.DataFrame:
 def sensitivity_notes(table: pd.DataFrame) -> list[str]:
     if not (names := table.index[table["set_by_prior"]].tolist()):
         return []
+    listed = ", ".join(names[:_LISTED]) + f" and {len(names) - _LISTED} more" * (
+        len(names) > _LISTED
+    )
     return [
-        f"The hyperpriors, as much as the data, set the relevance of {', '.join(names)}: power scaling "
+        f"The hyperpriors, as much as the data, set the relevance of {listed}: power scaling "
         f"gives a prior sensitivity of up to {table.loc[names, 'prior'].max():.3f}, above {THRESHOLD}. "
         "More rows would settle it; failing that, try other priors."
     ]
