@@ -85,9 +85,12 @@ def _probe_for(model: Model, anova: SparseAnova, law_is_open: bool) -> SparseAno
 
 
 def _with_noise_of(probe: SparseAnova, model: Model, trial: Trial, law_is_open: bool) -> Model:
-    """A model whose own loss is not the quadratic keeps it, unless there are gross errors."""
+    """A model whose own loss is not the quadratic keeps it, but for gross errors and offsets.
+
+    A loss with a flat tube cannot tell close repeats from rows without noise.
+    """
     likelihood, spread = probe.likelihood, probe.spread
-    keeps_its_loss = law_is_open and model.default_likelihood != "normal"
+    keeps_its_loss = law_is_open and model.default_likelihood != "normal" and not probe.offsets
     if keeps_its_loss and not (likelihood == "student-t" and gross_rows(trial.residual).any()):
         likelihood, spread = model.default_likelihood, False
     return replace(
@@ -194,7 +197,9 @@ def _is_simple(model: SparseAnova) -> bool:
 def _beats(other: Trial, own: Trial) -> bool:
     gain = _score(other) - _score(own)
     if _is_simple(other.model) and len(other.awake) <= len(own.awake):
-        return gain.sum() > _MARGIN * (_is_simple(own.model) or len(other.awake) == len(own.awake))
+        # Short trials score a scale only to within about the margin, and a sound one needs no change.
+        margins = 2 if _is_simple(own.model) else len(other.awake) == len(own.awake)
+        return gain.sum() > _MARGIN * margins
     return gain.sum() > _MARGIN + _STANDARD_ERRORS * gain.std() * np.sqrt(len(gain))
 
 

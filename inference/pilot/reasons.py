@@ -16,6 +16,10 @@ def reasons(asked: Model, settled: Model, table: Table, trial: Trial | None) -> 
         return notes
     if asked.likelihood is None and settled.likelihood == "student-t":
         notes.append(_tails(trial))
+    if asked.likelihood is None and settled.offsets and asked.default_likelihood != "normal":
+        notes.append(
+            f"Offsets do not suit this model's own loss, so the noise is {settled.likelihood}."
+        )
     if isinstance(settled.spread, tuple) and not isinstance(asked.spread, tuple):
         notes.append(
             f"The noise's spread changes with {', '.join(settled.spread)}, so each row is weighted by "
