@@ -78,10 +78,7 @@ def held_out_log_likelihood(
     with rows of high leverage.
     """
     table, noise, count = problem.table, problem.noise, len(draws["noise_sd"])
-    group, log_jacobian = (
-        table.groups.codes if table.groups else np.arange(table.rows),
-        table.log_jacobian,
-    )
+    group, log_jacobian = table.group_codes, table.log_jacobian
     if _integrates(group):
         leave_out = LeaveOut(problem, _surrogate(problem, draws), group)
         pointwise, joint = np.empty((2, count, table.rows))
@@ -103,7 +100,7 @@ def loo_pit(problem: Problem, draws: Draws) -> pd.Series:
     from arviz_stats.base import array_stats
 
     table, noise, rng = problem.table, problem.noise, np.random.default_rng(0)
-    group = table.groups.codes if table.groups else np.arange(table.rows)
+    group = table.group_codes
     count, rows = len(draws["noise_sd"]), np.sort(rng.permutation(table.rows)[:_INTEGRATED_ROWS])
     spread = noise.spread_at(table.values[rows], draws)
     if _integrates(group):

@@ -117,7 +117,7 @@ def stability(
 
 
 def _split(table: Table, held_out: float, rng: np.random.Generator) -> tuple[pd.Index, pd.Index]:
-    group = table.groups.codes if table.groups else np.arange(table.rows)
+    group = table.group_codes
     count = group.max() + 1
     is_held = rng.permutation(count)[group] < max(round(held_out * count), 1)
     if table.rows - is_held.sum() < MIN_ROWS:

@@ -41,8 +41,8 @@ class Input:
             return cls(name, "time", has_gaps=has_gaps)
         if isinstance(cells.dtype, pd.CategoricalDtype):
             levels = present.cat.remove_unused_categories().cat.categories.tolist()
-        elif cells.dtype == object and as_dates(name, present) is not None:
-            return cls(name, "time", has_gaps=has_gaps or as_dates(name, cells).hasnans)  # type: ignore[union-attr]
+        elif cells.dtype == object and (dates := as_dates(name, cells)) is not None:
+            return cls(name, "time", has_gaps=has_gaps or dates.hasnans)
         elif types.is_bool_dtype(present.infer_objects()) or not _holds_numbers(present):
             levels = sorted(present.drop_duplicates().tolist(), key=str)
         else:

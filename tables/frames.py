@@ -21,7 +21,8 @@ def as_frame(data: Data) -> pd.DataFrame:
         data = data.lazy().collect()
     if hasattr(data, "to_pandas"):
         data = data.to_pandas()
-    if isinstance(data, np.ndarray | list) and np.ndim(np.asarray(data, dtype=object)[:1]) == 2:
+    rows = np.asarray(data, dtype=object) if isinstance(data, list) else data
+    if isinstance(rows, np.ndarray) and rows.ndim == 2:
         data = pd.DataFrame(data).infer_objects().add_prefix("x")
     if not isinstance(data, pd.DataFrame):
         raise InputError(

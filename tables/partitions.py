@@ -11,6 +11,7 @@ import pandas as pd
 
 from .columns import MAX_LEVELS
 from .errors import InputError
+from .reading import is_parquet
 
 SAMPLED_ROWS = 100_000
 
@@ -20,9 +21,7 @@ def partitioned(data: Any) -> "Partitions | None":
         return Partitions(data)
     if not isinstance(data, str | os.PathLike):
         return None
-    if not (
-        (path := Path(data).expanduser()).is_dir() or path.suffix.lower() in (".parquet", ".pq")
-    ):
+    if not is_parquet(path := Path(data).expanduser()):
         return None
     try:
         import dask.dataframe as dd

@@ -51,7 +51,7 @@ def read_table(
     if decimal not in (None, ".", ","):
         raise unknown("decimal mark", decimal, ".,")
     try:
-        if file.suffix.lower() in _PARQUET or file.is_dir():
+        if is_parquet(file):
             frame = pd.read_parquet(file)
             return frame.reset_index(drop=not any(frame.index.names))
         source = _workbook(file, sheet) if file.suffix.lower() in _WORKBOOKS else _text(file)
@@ -71,6 +71,11 @@ def read_table(
         )
         cause = str(error).strip().rstrip(".")
         raise InputError(f"Cannot read {name} as a table: {cause}.{need}") from error
+
+
+def is_parquet(path: Path) -> bool:
+    """One file, or a folder of them."""
+    return path.suffix.lower() in _PARQUET or path.is_dir()
 
 
 def _text(file: Path) -> Source:

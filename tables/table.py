@@ -53,6 +53,11 @@ class Table:
         return self.rows + self.unsampled_rows
 
     @property
+    def group_codes(self) -> np.ndarray:
+        """What is held out together: each row's group, or without groups the row alone."""
+        return self.groups.codes if self.groups else np.arange(self.rows)
+
+    @property
     def frame(self) -> pd.DataFrame:
         return self.frame_at(slice(None))
 
