@@ -25,11 +25,13 @@ _MATCHED_DRAWS, _REPLICATES = 100, 5
 
 def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
     """ArviZ's estimate for each chunk of rows, put together."""
-    parts = [_loo_of(*part, chains) for part in held_out_log_likelihood(problem, draws)]
-    if len(parts) == 1:
-        return parts[0]
+    pieces = held_out_log_likelihood(problem, draws)
+    rows, parts = zip(
+        *((own, _loo_of(each, joint, chains)) for own, each, joint in pieces), strict=True
+    )
+    order = np.argsort(np.concatenate(rows))
     elpd, k = (
-        xr.DataArray(np.concatenate([getattr(part, name) for part in parts]), dims="row")
+        xr.DataArray(np.concatenate([getattr(part, name) for part in parts])[order], dims="row")
         for name in ("elpd_i", "pareto_k")
     )
     return replace(
@@ -70,8 +72,9 @@ def _loo_of(pointwise: np.ndarray, joint: np.ndarray | None, chains: int) -> "az
 
 def held_out_log_likelihood(
     problem: Problem, draws: Draws
-) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
-    """Draws x rows, in chunks: of each row in the target's own units, and of its whole group if it has one.
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray | None]]:
+    """Chunks of rows, and draws x rows of their log likelihood in the target's own units, and of
+    their whole groups' if they have any.
 
     Where it can, this is p(y_i | the other groups, hyperparameters), with the linear weights
     integrated out. Importance sampling then has to move only the hyperparameters, and so copes
@@ -85,14 +88,14 @@ def held_out_log_likelihood(
         for index in range(count):
             cavity = leave_out.cavity(draw := select(draws, index))
             pointwise[index], joint[index] = leave_out.log_density(cavity, draw), cavity.joint
-        yield pointwise + log_jacobian, joint if table.groups else None
+        yield np.arange(table.rows), pointwise + log_jacobian, joint if table.groups else None
         return
-    by_group = _by_group(problem, draws, group) if table.groups else None
-    for part in chunks(table.rows, count):
-        values, sides = table.values[part], None if table.sides is None else table.sides[part]
+    alone = ((np.arange(table.rows)[part], None) for part in chunks(table.rows, count))
+    for rows, whole in _with_their_groups(problem, draws) if table.groups else alone:
+        values, sides = table.values[rows], None if table.sides is None else table.sides[rows]
         f, spread = problem.block.evaluate(draws, values), noise.spread_at(values, draws)
-        pointwise = noise.log_density(noise.observed[part], sides, f, spread, draws).T
-        yield pointwise + log_jacobian[part], None if by_group is None else by_group[:, group[part]]
+        pointwise = noise.log_density(noise.observed[rows], sides, f, spread, draws).T
+        yield rows, pointwise + log_jacobian[rows], whole
 
 
 def loo_pit(problem: Problem, draws: Draws) -> pd.Series:
@@ -140,16 +143,21 @@ def _surrogate(problem: Problem, draws: Draws) -> Surrogate:
     return Matcher(problem.noise, np.random.default_rng(0))(function_at(problem, few))
 
 
-def _by_group(problem: Problem, draws: Draws, group: np.ndarray) -> np.ndarray:
-    """Draws x groups of the surrogate's log density given f, but for a constant."""
-    surrogate = _surrogate(problem, draws)
+def _with_their_groups(problem: Problem, draws: Draws) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Chunks of rows, and draws x rows of the surrogate's log density of each one's group given f,
+    but for a constant. One group may be larger than a chunk."""
+    surrogate, group = _surrogate(problem, draws), problem.table.group_codes
     pattern, level = surrogate.pattern()
     level = np.mean(problem.normal.noise_variance(draws)) if problem.is_plain else level
     count = len(draws["noise_sd"])
-    squares = np.zeros((count, group.max() + 1), dtype=np.float32)
-    for rows in whole_groups(pattern, len(group), count):
-        residual = surrogate.target[rows] - function_at(problem, draws, rows).T.copy()
-        codes, places = np.unique(group[rows], return_inverse=True)
-        white = whitened(residual, np.ascontiguousarray(pattern[:, rows]))
-        squares[:, codes] += np.stack([np.bincount(places, own**2) for own in white])
-    return squares / np.float32(-2 * level)
+    for rows in whole_groups(group, count):
+        places, own = np.unique(group[rows], return_inverse=True)[1], pattern[:, rows].copy()
+        own[1] = np.unique(own[1], return_inverse=True)[1]
+        squares = []
+        for part in chunks(count, len(rows)):
+            f = function_at(problem, select(draws, part), rows).T.copy()
+            squares += [
+                np.bincount(places, x**2) for x in whitened(surrogate.target[rows] - f, own)
+            ]
+        density = np.array(squares) / (-2 * level)
+        yield from ((rows[part], density[:, places[part]]) for part in chunks(len(rows), count))

@@ -24,7 +24,7 @@ from ..tables.table import Table
 from .files import PathLike, replacing
 from .specification import from_plain, to_plain
 
-FORMAT = 1
+FORMAT = 2
 _GROUP = "pymc_relevance"
 _CHECKED_ROWS = 50
 _LONG = 50_000  # rows

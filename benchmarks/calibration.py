@@ -1,6 +1,6 @@
 """Whether the samplers draw from the posteriors they claim.
 
-Usage: python benchmarks/calibration.py [tables]
+Usage: python benchmarks/calibration.py [tables [model ...]]
 
 Simulation-based calibration (Talts et al., 2018): on a table drawn from the prior, the truth's rank
 among the posterior's draws is uniform. The scale is fixed, and there is no pilot fit and no selection.
@@ -138,11 +138,10 @@ def joint_test(sweeps, planted=False):
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 200
-    show(
-        "Joint-distribution test",
-        [{"planted": p, "largest z": joint_test(60_000, p)} for p in (False, True)],
-    )
-    for model_name, method_name in PAIRS:
+    if not (named := sys.argv[2:]):
+        joint = [{"planted": p, "largest z": joint_test(60_000, p)} for p in (False, True)]
+        show("Joint-distribution test", joint)
+    for model_name, method_name in (pair for pair in PAIRS if pair[0] in named or not named):
         p_value = ranks_p_value(
             model_name, method_name, count * (5 if method_name == "gibbs" else 1)
         )

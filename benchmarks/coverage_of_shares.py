@@ -17,6 +17,7 @@ from scipy.special import expit, ndtr
 import pymc_relevance as pmr
 
 INPUTS, TABLES = 6, 200
+FAINT = 25  # a term's sum of squares over the noise's variance, under which a table barely shows it
 SHORT = {"draws": 200, "tune": 100, "chains": 2}
 CURVES = [
     lambda x: x,
@@ -79,6 +80,7 @@ def outcomes(seed):
     fitted = fit(table, seed, **(SHORT if "--short" in sys.argv else {}))
     found = fitted.relevance("term").assign(truth=by_term, real=terms.var() / total > 1e-3)
     found["kind"] = ["interaction" if ":" in label else "main effect" for label in found.index]
+    found["faint"] = len(table) * terms.var() / noise_sd**2 < FAINT
     inputs = fitted.relevance().assign(truth=pd.Series(by_input), kind="input")
     both = pd.concat([found, inputs.assign(real=inputs["truth"] != 0)])
     return both.assign(correlated=bool(seed % 2), ok=fitted.diagnostics().ok, seed=seed).fillna(
@@ -91,6 +93,8 @@ def summarise(rows):
     real, terms = rows[rows["real"].astype(bool)], rows[rows["kind"] != "input"]
     coverage = real.groupby(["kind", "correlated"])["covered"].agg(["mean", "size"])
     show("Coverage of true shares by 89% intervals", coverage.reset_index())
+    pairs = real[real["kind"] == "interaction"].groupby(["faint", "correlated"])["covered"]
+    show("Interactions that are faint, and the rest", pairs.agg(["mean", "size"]).reset_index())
     sure, large = terms[terms["prob"] > 0.9], terms[terms["truth"] > 0.05]
     found = {
         "terms over 0.9": len(sure),

@@ -102,6 +102,21 @@ def step(rng, rows=600):
     return x.assign(y=2.0 * (x.x0 > 0.4) + x.x1 + rng.normal(0, 0.1, rows)), ["x0", "x1"]
 
 
+def long_tails(rng, rows=400):
+    """Lognormal inputs, two of which are mostly zero. Their effects level off."""
+    x = np.exp(1.2 * frame(rng.standard_normal((rows, 6))))
+    x[["x1", "x4"]] *= rng.random((rows, 2)) < 0.25
+    u = x / (1 + x)
+    f = 4 * u.x0 + 2 * u.x1 + 12 * (u.x2 - 0.5) * (u.x3 - 0.5)
+    return x.assign(y=f + rng.normal(0, 0.4, rows)), BASE_TERMS
+
+
+def lines_in_long_tails(rng, rows=400):
+    x = np.exp(0.8 * frame(rng.standard_normal((rows, 6))))
+    y = x.x0 - x.x1 + 0.5 * x.x2 * x.x3 + rng.normal(0, 0.3, rows)
+    return x.assign(y=y), [*BASE_TERMS, "x2", "x3"]
+
+
 def censored(rng, rows=300):
     table, terms = clean(rng, rows)
     return table.assign(y=table.y.clip(upper=1.5), _latent=base(table), _outcome=table.y), terms
@@ -151,6 +166,8 @@ KINDS = {
         oscillation,
         faster_oscillation,
         step,
+        long_tails,
+        lines_in_long_tails,
         censored,
         binary,
         counts,

@@ -13,7 +13,12 @@ METHODS = {
     "SparseAnova": ["nuts", "gibbs", *APPROXIMATIONS],
     "ArdNetwork": ["nuts", *APPROXIMATIONS],
     "ArdGaussianProcess": ["nuts", *APPROXIMATIONS[:-1]],
+    "SupportVectorRegression": ["nuts", *APPROXIMATIONS[:-1]],
+    "RelevanceVectorMachine": ["nuts", *APPROXIMATIONS],
+    "BasisSearch": ["nuts", *APPROXIMATIONS],
+    "Supanova": ["nuts", *APPROXIMATIONS],
 }
+TABLES = 2
 PAIRS = [(model, method) for model, methods in METHODS.items() for method in methods]
 TRUE = ["x1", "x2", "x3", "x4", "x5"]
 
@@ -24,7 +29,7 @@ def on_friedman(model, method, seed):
     with timed() as spent:
         fitted = fit(train, seed, model=getattr(pmr, model)(), method=method)
     table = fitted.relevance()
-    return table["mean"], {
+    return table, {
         "model": model,
         "method": method,
         "table": seed,
@@ -36,16 +41,23 @@ def on_friedman(model, method, seed):
     }
 
 
+def beside_nuts(model, method, seed):
+    (exact, reference), (shares, row) = (on_friedman(model, m, seed) for m in ("nuts", method))
+    width = (shares["upper"] - shares["lower"]) / (exact["upper"] - exact["lower"])
+    return row | {
+        "mse / nuts": row["mse"] / reference["mse"],
+        "share gap": (shares["mean"] - exact["mean"]).abs().max(),
+        "width / nuts": width[TRUE].mean(),
+    }
+
+
 def approximations():
+    """Each form of model compiles on its first table, so the last one's time is the warm one."""
     for model, methods in METHODS.items():
-        rows = pd.DataFrame([on_friedman(model, m, seed)[1] for m in methods for seed in range(3)])
-        rows["mse / nuts"] = rows["mse"] / rows["table"].map(rows["mse"].head(3))
-        show(f"{model} on the first three Friedman tables", rows.drop(columns="model"))
-    gaps = []
-    for seed in range(3):
-        shares = pd.DataFrame({model: on_friedman(model, "nuts", seed)[0] for model in METHODS})
-        gaps.append({"table": seed, "largest gap": (shares.max(axis=1) - shares.min(axis=1)).max()})
-    show("The three models' shares under NUTS", gaps)
+        rows = pd.DataFrame([beside_nuts(model, m, s) for m in methods for s in range(TABLES)])
+        by_method = rows.drop(columns=["model", "table"]).groupby("method", sort=False)
+        means = by_method.mean().assign(cpu=by_method["cpu"].last())
+        show(f"{model}, mean of the first {TABLES} Friedman tables", means.reset_index())
 
 
 def ten_tables():

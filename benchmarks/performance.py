@@ -186,29 +186,25 @@ def fronts():
     show("Seconds on Auto MPG", [row])
 
 
-def one_kernel_machine(name, path):
+def one_kernel_machine(name, path, sampling):
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_DATA, (4 * 10**9,) * 2)
     table = pd.read_csv(path)
     with timed() as spent:
-        fitted = fit(table, model=getattr(pmr, name)(), method="laplace")
+        fitted = fit(table, model=getattr(pmr, name)(), **sampling)
     error = scores(fitted, table.tail(500))["mse"] / table.iloc[:, -1].var()
-    row = {"model": name, "ok": fitted.diagnostics().ok, "fitted mse / variance": error}
+    row = {"model": name, **sampling, "ok": fitted.diagnostics().ok, "fitted mse / variance": error}
     return row | {"seconds": spent.wall, "peak GB": peak_gb()}
 
 
 def kernel_machines():
-    for name in (
-        "ArdGaussianProcess",
-        "SupportVectorRegression",
-        "RelevanceVectorMachine",
-        "BasisSearch",
-    ):
-        if options.delve:
-            show(
-                "All the rows of a DELVE set, under laplace",
-                [alone(one_kernel_machine, name, options.delve)],
-            )
+    """NUTS takes hours on so many rows, so a few of its steps show its memory."""
+    laplace, nuts = {"method": "laplace"}, {"method": "nuts", "draws": 10, "tune": 10, "chains": 2}
+    sampled = ["ArdGaussianProcess", "SupportVectorRegression"]
+    runs = [(name, laplace) for name in (*sampled, "RelevanceVectorMachine", "BasisSearch")]
+    for name, sampling in [*runs, *((name, nuts) for name in sampled)] if options.delve else ():
+        row = alone(one_kernel_machine, name, options.delve, sampling)
+        show("All the rows of a DELVE set", [row])
 
 
 if __name__ == "__main__":

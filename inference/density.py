@@ -9,6 +9,7 @@ import numpy as np
 from ..models.block import Draws
 from ..models.likelihoods.likelihood import NOISE_FLOOR
 from ..models.problem import Problem
+from ..models.structures import HasGammaEvidence
 from .compilation import compiled_once
 from .gaussian import climb
 
@@ -25,7 +26,7 @@ class Density:
 
 
 def has_gamma_density(problem: Problem) -> bool:
-    return problem.is_plain and hasattr(problem.block, "gamma_evidence")
+    return problem.is_plain and isinstance(problem.block, HasGammaEvidence)
 
 
 def collapsed_density(problem: Problem, start: Draws | None = None) -> Density:

@@ -6,16 +6,18 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from ..models.block import Draws
+from ..models.block import Draws, select
 from ..models.likelihoods import NormalMixture
 from ..models.problem import Problem
+from ..models.structures import HasTermPrior
 from .chain import AugmentedChain, Chain
 from .results import marked_if_short, to_datatree
 from .settings import LEAST_DRAWS, Settings
 
-_MOST_SWEEPS_A_DRAW = 8
+# The chains' lengths at each look at the diagnostics, as multiples of the most draws to keep.
+_LENGTHS = (0.5, 0.7, 1, 1.4, 2, 2.8, 4, 5.6, 8)
 _USUAL_TUNE = 150
-_COSTLY = 600  # strong weights, past which the first check comes at half the draws
+_DEAR, _VERY_DEAR = 80, 600  # strong weights
 # Chains pause after this many sweeps, to show progress and to let an interrupt through.
 _LEG = 50
 # Noise that is not plain keeps needing a new Gram matrix, at rows x functions^2 operations.
@@ -23,7 +25,7 @@ _MOST_GRAM_COST = 3e8
 
 
 def supports(problem: Problem) -> bool:
-    return hasattr(problem.block, "term_prior")
+    return isinstance(problem.block, HasTermPrior)
 
 
 def takes_noise(problem: Problem) -> bool:
@@ -34,33 +36,40 @@ def takes_noise(problem: Problem) -> bool:
 
 
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
-    """Yield the draws. Each time more are asked for, double every chain and keep every other draw."""
+    """Yield the draws. Each time more are asked for, lengthen every chain, and thin it to fit."""
     kind = Chain if problem.is_plain else AugmentedChain
     chains = [kind(problem, rng) for rng in settings.generators()]
     tune = _USUAL_TUNE if settings.tune_is_open else settings.tune
     _advance(chains, settings, "Tuning", tune, sweeps=1, tuning=True)
+    first = _first_length(chains) if settings.draws_are_open else 1
+    count, sweeps = round(first * settings.draws), 1
+    draws = _advance(chains, settings, "Sampling", count, sweeps, keep_part=True)
+    yield marked_if_short(_numbered(problem, draws, sweeps), count)
+    for length in _LENGTHS[_LENGTHS.index(first) + 1 :]:
+        if length > sweeps:
+            draws = [select(own, slice(1, None, 2)) for own in draws]
+            count, sweeps = count // 2, 2 * sweeps
+        added = max(round(length * settings.draws / sweeps) - count, 1)
+        more = _advance(chains, settings, "Sampling further", added, sweeps)
+        draws, count = list(map(_joined, draws, more)), count + added
+        yield _numbered(problem, draws, sweeps)
+
+
+def _first_length(chains: list[Chain]) -> float:
+    """Where a sweep is dear beside a look at the diagnostics, look sooner."""
     strong = np.median([chain.strong for chain in chains])
-    count = settings.draws // 2 if strong > _COSTLY and settings.draws_are_open else settings.draws
-    draws = _advance(chains, settings, "Sampling", count, sweeps=1, keep_part=True)
-    yield marked_if_short(to_datatree(problem, draws), count)
-    if count < settings.draws:
-        draws = _joined(
-            draws, _advance(chains, settings, "Sampling further", settings.draws - count, 1), 1
-        )
-        yield to_datatree(problem, draws)
-    sweeps = 2
-    while sweeps <= _MOST_SWEEPS_A_DRAW:
-        more = _advance(chains, settings, "Sampling further", (settings.draws + 1) // 2, sweeps)
-        draws = _joined(draws, more, every=2)
-        yield to_datatree(problem, draws)
-        sweeps *= 2
+    is_dear = strong > _DEAR or isinstance(chains[0], AugmentedChain)
+    return _LENGTHS[0 if strong > _VERY_DEAR else 1 if is_dear else 2]
 
 
-def _joined(old: list[Draws], new: list[Draws], every: int) -> list[Draws]:
-    return [
-        {name: np.concatenate([first[name][every - 1 :: every], second[name]]) for name in first}
-        for first, second in zip(old, new, strict=True)
-    ]
+def _numbered(problem: Problem, draws: list[Draws], sweeps: int) -> xr.DataTree:
+    idata = to_datatree(problem, draws)
+    idata.attrs["sweeps_a_draw"] = sweeps
+    return idata
+
+
+def _joined(old: Draws, new: Draws) -> Draws:
+    return {name: np.concatenate([old[name], new[name]]) for name in old}
 
 
 def _advance(

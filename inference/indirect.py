@@ -1,6 +1,8 @@
 """A method that cannot take a problem's noise runs on its surrogate. The noise is drawn afterwards."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
+from operator import call
 
 import numpy as np
 import xarray as xr
@@ -22,12 +24,14 @@ def with_real_noise(
     results: Iterable[xr.DataTree], problem: Problem, matched: Matched, settings: Settings
 ) -> Iterator[xr.DataTree]:
     generators = np.random.default_rng(settings.seed + 1).spawn(settings.chains)
+    noises = [_NoiseGivenF(problem, rng) for rng in generators]
     for plain in results:
-        count = plain["posterior"].sizes["chain"]
-        chains = [flatten(plain.isel(chain=[index])) for index in range(count)]
-        chains = settings.map(
-            lambda pair: _noise_given(problem, *pair), zip(chains, generators, strict=False)
-        )
+        count, sweeps = plain["posterior"].sizes["chain"], plain.attrs.get("sweeps_a_draw")
+        jobs = [
+            partial(noises[index].draw, flatten(plain.isel(chain=[index])), sweeps)
+            for index in range(count)
+        ]
+        chains = settings.map(call, jobs)
         idata = to_datatree(problem, chains)
         if "sample_stats" in plain:
             idata["sample_stats"] = plain["sample_stats"].to_dataset()
@@ -40,18 +44,27 @@ def with_real_noise(
         yield idata
 
 
-def _noise_given(problem: Problem, draws: Draws, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    table, count = problem.table, len(draws["noise_sd"])
-    rows = runs_of_rows(table.rows, table.groups, NOISE_ROWS)
-    chain = NoiseChain(problem.noise, rng, rows)
-    records: list[dict[str, np.ndarray]] = []
-    for part in chunks(count, len(rows)):
-        for f in np.ascontiguousarray(function_at(problem, select(draws, part), rows).T):
-            if not records:
-                chain.warm_up(f)
-            chain.step(f)
-            records.append(chain.record())
-    return with_noise(draws, records)
+class _NoiseGivenF:
+    """One chain's noise. A chain that has only grown longer keeps what was drawn for its old sweeps."""
+
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        self.problem, table = problem, problem.table
+        self.rows = runs_of_rows(table.rows, table.groups, NOISE_ROWS)
+        self.chain = NoiseChain(problem.noise, rng, self.rows)
+        self.records: dict[int, dict[str, np.ndarray]] = {}
+
+    def draw(self, draws: Draws, sweeps_a_draw: int | None) -> dict[str, np.ndarray]:
+        records = self.records if sweeps_a_draw else {}
+        sweeps = (sweeps_a_draw or 1) * np.arange(1, len(draws["noise_sd"]) + 1)
+        new = np.flatnonzero(~np.isin(sweeps, list(records)))
+        for part in chunks(len(new), len(self.rows)):
+            functions = function_at(self.problem, select(draws, new[part]), self.rows).T.copy()
+            for sweep, f in zip(sweeps[new[part]], functions, strict=True):
+                if not records:
+                    self.chain.warm_up(f)
+                self.chain.step(f)
+                records[sweep] = self.chain.record()
+        return with_noise(draws, [records[sweep] for sweep in sweeps.tolist()])
 
 
 def _evidence_gap(

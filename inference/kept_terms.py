@@ -12,6 +12,7 @@ from ..models.algebra.evidence import Moments, log_evidence
 from ..models.block import Draws
 from ..models.priors import Gamma
 from ..models.problem import Problem
+from ..models.structures import HasTermPrior, HasWeightSpace
 from ..models.weight_space import LinearWeights, WeightSpace
 from .chain import Chain
 from .gaussian import climb
@@ -23,12 +24,12 @@ _OFF = -200.0  # the log variance of a term that is not kept
 
 
 def has_weight_space(problem: Problem) -> bool:
-    return hasattr(problem.block, "term_prior") or hasattr(problem.block, "weight_space")
+    return isinstance(problem.block, HasTermPrior | HasWeightSpace)
 
 
 def weight_space(problem: Problem, settings: Settings) -> WeightSpace:
-    if not hasattr(problem.block, "term_prior"):
-        return problem.block.weight_space()  # type: ignore[attr-defined]
+    if isinstance(problem.block, HasWeightSpace):
+        return problem.block.weight_space()
     chain = Chain(problem, np.random.default_rng(settings.seed))
     records = []
     for _ in range(_PILOT_SWEEPS):

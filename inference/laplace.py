@@ -11,6 +11,7 @@ import xarray as xr
 from ..models.algebra.evidence import draw_standard_weights
 from ..models.block import Draws
 from ..models.problem import Problem
+from ..models.structures import HasGammaEvidence
 from .density import Density, collapsed_density
 from .gaussian import climb, laplace, pareto_k
 from .kept_terms import has_weight_space, weight_space
@@ -18,14 +19,14 @@ from .results import Approximation
 from .settings import Settings
 from .weight_search import WeightSearch, from_several_starts
 
-_MOST_CYCLES = 400
+_MOST_CYCLES, _MOST_STEPS = 400, 2000
 # Each cycle moves a log variance this part of the way to its re-estimate, and by at most 1.
 _DAMPING = 0.5
 _SETTLED = 0.02
 
 
 def supports(problem: Problem) -> bool:
-    return has_weight_space(problem) or hasattr(problem.block, "gamma_evidence")
+    return has_weight_space(problem) or isinstance(problem.block, HasGammaEvidence)
 
 
 def takes_noise(problem: Problem) -> bool:
@@ -66,7 +67,7 @@ def _draw(
     search: WeightSearch, count: int, rng: np.random.Generator
 ) -> tuple[Draws, Approximation]:
     space = search.space
-    gaussian, log_evidence, _ = laplace(search.log_posterior, search.log_variances)
+    gaussian, log_evidence, _ = search.peak
     points, log_proposal = gaussian.draw(count, rng)
     variances = space.variance(points[:, :-1])
     standard = rng.standard_normal(variances.shape)
@@ -98,8 +99,11 @@ def _re_estimate(search: WeightSearch) -> None:
         count = np.append(space.by_group(gamma), search.moments.rows - gamma.sum())
         change = search.priors.mode(count, search.sums_of_squares()) - search.log_variances
         if at_mode and np.abs(change).max() < _SETTLED:
-            # Error bars need a peak, and re-estimation can also stop at a saddle.
-            search.log_variances = climb(search.log_posterior, search.log_variances)[0]
-            search.converged = laplace(search.log_posterior, search.log_variances)[2]
-            return
+            break
         search.log_variances += np.clip(_DAMPING * change, -1, 1)
+    else:
+        if not space.is_linear:
+            return
+    # Error bars need a peak. Re-estimation can stop at a saddle, or crawl among hundreds of groups.
+    search.log_variances = climb(search.log_posterior, search.log_variances, _MOST_STEPS)[0]
+    search.converged = search.peak[2]

@@ -8,6 +8,7 @@ import numpy as np
 from ..models.block import Draws, chunks
 from ..models.problem import Problem
 from ..models.sparse_anova import pilot_anova
+from ..models.structures import HasTermPrior
 from .chain import Chain
 from .laplace import fit_plain
 from .results import flatten
@@ -62,7 +63,7 @@ def by_sweeps(problem: Problem, rng: np.random.Generator, most: int = _MOST_ROUN
 
 def from_anova(problem: Problem, rng: np.random.Generator) -> Matched:
     """The surrogate that a sparse ANOVA model of the same table settles on: a cheap start."""
-    if hasattr(problem.block, "term_prior"):
+    if isinstance(problem.block, HasTermPrior):
         return by_sweeps(problem, rng)
     return by_sweeps(replace(problem, block=pilot_anova(problem.table).bind(problem.table)), rng)
 
@@ -70,7 +71,7 @@ def from_anova(problem: Problem, rng: np.random.Generator) -> Matched:
 def settle_surrogate(problem: Problem, settings: Settings) -> Matched:
     rng = np.random.default_rng(settings.seed)
     start = from_anova(problem, rng)
-    if hasattr(problem.block, "term_prior"):
+    if isinstance(problem.block, HasTermPrior):
         return start
     quick = replace(settings, draws=_REFIT_DRAWS, progressbar=False)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..models.problem import Problem
+from ..models.structures import HasTermPrior
 from .laplace import fit_plain
 from .results import flatten
 from .settings import Settings
@@ -18,7 +19,7 @@ def starting_point(problem: Problem, settings: Settings) -> dict[str, np.ndarray
     From long length scales or small weights, a model sees only straight lines and stays there. The
     sparse prior over terms has no such trap.
     """
-    if hasattr(problem.block, "term_prior"):
+    if isinstance(problem.block, HasTermPrior):
         return {}
     quick = replace(settings, draws=_DRAWS, progressbar=False)
     draws = flatten(fit_plain(problem.guide or problem, quick))

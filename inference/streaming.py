@@ -94,9 +94,7 @@ def infer_in_passes(
         return METHODS[name].run(problem, settings)
     matched = by_sweeps(problem, np.random.default_rng(settings.seed))
     plain, level = matched.surrogate.pose(problem), matched.surrogate.pattern()[1]
-    brief = replace(
-        settings, draws=_DRAWS, tune=_SWEEPS, chains=1, progressbar=False, draws_are_open=False
-    )
+    brief = Settings(_DRAWS, _SWEEPS, chains=1, cores=1, seed=settings.seed, progressbar=False)
     light, draws = replace(problem, block=problem.block.on(problem.table)), matched.draws
     for remaining in reversed(range(_PASSES)):
         plain.block.moments = Moments(*partitions.total(_Pass(light, draws, level)))  # type: ignore[attr-defined]

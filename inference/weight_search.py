@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import xarray as xr
@@ -12,6 +13,7 @@ from ..models.block import Draws
 from ..models.likelihoods.likelihood import NOISE_FLOOR
 from ..models.problem import Problem
 from ..models.weight_space import VariancePriors, WeightSpace
+from .gaussian import Gaussian, laplace
 from .results import Approximation
 from .settings import Settings
 
@@ -55,6 +57,11 @@ class WeightSearch:
         value = result.log_evidence + self.priors.log_density(log_variances).sum()
         gradient = np.append(self.space.by_group(result.gradient), result.noise_gradient)
         return float(value), gradient + self.priors.gradient(log_variances)
+
+    @cached_property
+    def peak(self) -> tuple[Gaussian, float, bool]:
+        """Laplace's approximation, for when the search has ended."""
+        return laplace(self.log_posterior, self.log_variances)
 
     def descend(self, steps: int) -> bool:
         """Damped Newton steps towards the most probable weights. True once they are there."""

@@ -30,15 +30,12 @@ def select(draws: Draws, which: int | slice | np.ndarray) -> Draws:
     return {name: values[which] for name, values in draws.items()}
 
 
-def whole_groups(pattern: np.ndarray, rows: int, width: int) -> Iterator[np.ndarray]:
-    """The rows in parts of bounded memory, each of which can be whitened on its own."""
-    if not pattern.size:
-        yield from (np.arange(*part.indices(rows)) for part in chunks(rows, width))
-        return
-    order = np.argsort(pattern[1], kind="stable")
-    group = pattern[1, order]
-    starts = np.searchsorted(group, [group[part.start] for part in chunks(rows, width)])
-    yield from np.split(order, np.unique(starts)[1:])
+def whole_groups(group: np.ndarray, width: int) -> list[np.ndarray]:
+    """The rows in parts of bounded memory, unless a group is larger, with no group split."""
+    order = np.argsort(group, kind="stable")
+    ordered = group[order]
+    starts = np.searchsorted(ordered, [ordered[part.start] for part in chunks(len(group), width)])
+    return np.split(order, np.unique(starts)[1:])
 
 
 def accumulate(parts: Iterable[Moments], *start: Moments) -> Moments:
@@ -72,6 +69,11 @@ class Block(ABC):
     @property
     def white_target(self) -> np.ndarray:
         return whitened(self.table.standard_target[None], self.pattern)[0]
+
+    def whitened_together(self, width: int) -> list[np.ndarray]:
+        """The rows in parts, each of which can be whitened on its own."""
+        group = self.pattern[1] if self.pattern.size else np.arange(self.table.rows)
+        return whole_groups(group, width)
 
     def moments_in(self, rows: np.ndarray, functions: np.ndarray, target: np.ndarray) -> Moments:
         """Of functions x rows and a target, at rows that are whole groups."""
@@ -200,5 +202,5 @@ class LinearBlock(Block):
         values, target = self.table.values, self.table.standard_target
         return accumulate(
             self.moments_in(rows, self.design(values[rows]).T, target[rows])
-            for rows in whole_groups(self.pattern, len(values), self.size // 4)
+            for rows in self.whitened_together(self.size // 4)
         )

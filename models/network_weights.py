@@ -8,7 +8,7 @@ import numpy as np
 from .algebra import network as algebra
 from .algebra.evidence import Moments
 from .algebra.row_noise import whitened
-from .block import Draws, accumulate, whole_groups
+from .block import Draws, accumulate
 from .weight_space import Start, WeightSpace
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class NetworkWeights(WeightSpace):
             )
             return self.block.moments_in(part, jacobian, target[part] - f + weights @ jacobian)
 
-        return accumulate(map(of, whole_groups(self.block.pattern, len(target), len(weights))))
+        return accumulate(map(of, self.block.whitened_together(len(weights))))
 
     def bending(self, weights: np.ndarray) -> np.ndarray:
         pull = whitened(self._white_residual(weights), self.block.pattern, True)[0]

@@ -58,6 +58,9 @@ class SparseAnova(Model):
     finer
         More functions for particular terms, such as {("a",): 128}. With the counts above unset, a fit
         finds the terms that need them.
+    compress
+        The inputs whose far values are drawn in, so that they cannot rule a term. Unset, those with
+        long tails, unless that clearly predicts held-out rows worse. False has none.
     term_shape, term_rate
         Priors on the Gamma that each order's term variances add up to. A larger shape means
         more terms, and a larger rate smaller ones. Unset, the shape's is Gamma(1, 0.5), or
@@ -75,6 +78,7 @@ class SparseAnova(Model):
     interactions: Sequence[Sequence[str]] | None = field(default=None, kw_only=True)
     search_pairs: bool | None = field(default=None, kw_only=True)
     finer: Mapping[tuple[str, ...], int] | None = field(default=None, kw_only=True, hash=False)
+    compress: Sequence[str] | Literal[False] | None = field(default=None, kw_only=True)
     term_shape: Gamma | None = None
     term_rate: Gamma = Gamma(1, 0.1)
     decay: Gamma = Gamma(4, 1)
@@ -99,6 +103,10 @@ class SparseAnova(Model):
                 terms = (*pairs.values(), *(term for term in terms if len(term) > 2))
             object.__setattr__(self, "interactions", terms)
             object.__setattr__(self, "order", order)
+        if self.compress is True:
+            raise InputError("compress takes the names of inputs. Unset, a fit chooses them.")
+        if self.compress is not None and self.compress is not False:
+            object.__setattr__(self, "compress", _term(self.compress) or False)
         if self.finer is not None:
             for count in self.finer.values():
                 check_count("Each count in finer", count)
@@ -186,8 +194,12 @@ class SparseAnova(Model):
             None if self.interactions is None else {_places(t, table) for t in self.interactions}
         )
         finer = {_places(term, table): count for term, count in (self.finer or {}).items()}
+        compressed = _places(self.compress or (), table)
+        for column in map(table.inputs.__getitem__, compressed):
+            if column.kind == "category":
+                raise InputError(f"{column.name!r} is a category, which has no tails to compress.")
         basis = AnovaBasis(
-            table, self.order, self.functions, self.interaction_functions, chosen, finer
+            table, self.order, self.functions, self.interaction_functions, chosen, finer, compressed
         )
         _check_size(basis.size - 1, len(table.inputs), self.order)
         order = np.array([len(term.inputs) - 1 for term in basis.terms])

@@ -22,6 +22,7 @@ NOTES = {
     "three_way": "three-way terms were added",
     "faster_oscillation": "more basis functions: x0",
     "step": "more basis functions: x0",
+    "long_tails": "Long tails in 'x0'",
     "censored": "are censored",
     "binary": "probability of 'yes'",
     "counts": "poisson",
@@ -58,6 +59,15 @@ def test_the_default_finds_the_true_terms_and_covers_new_rows(kind):
     covered = y.between(predicted["lower"], predicted["upper"])
     assert 0.82 < covered.mean() < (0.98 if "counts" in kind else 0.96)
     assert covered[new.get("_noisy", covered.notna())].mean() > 0.78
+
+
+def test_a_far_value_of_a_long_tailed_input_gives_no_wild_prediction():
+    table = hard.long_tails(np.random.default_rng(0))[0]
+    table["y"] = np.exp(table.y / 2)
+    fitted = pmr.fit(table, "y", random_seed=0, progressbar=False, **SHORT)
+    far = fitted.predict(table.head(50).assign(x0=300 * table.x0.max(), x1=300 * table.x1.max()))
+    assert fitted.model.log_target
+    assert far["mean"].median() < 100 * table.y.max()
 
 
 def test_clean_noise_is_left_plain(friedman_fit):

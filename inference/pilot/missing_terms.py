@@ -85,7 +85,9 @@ class Scores:
 
     @cached_property
     def _strength(self) -> np.ndarray:
-        return np.median(self.trial.block.hyperparameter(self.trial.draws), axis=0)
+        sizes = [own.variance[own.rank == 1].sum() for own in self.basis.marginals]
+        strength = np.median(self.trial.block.hyperparameter(self.trial.draws), axis=0)
+        return strength * np.minimum(sizes, 1)  # compressed functions are smaller
 
     def pairs(self, known: set[tuple[int, ...]]) -> list[tuple[int, ...]]:
         """Those of the leading inputs, and those that score well. At first the best few, in any case."""

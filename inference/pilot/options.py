@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...models.kernels.long_tails import long_tailed
 from ...models.links import are_counts
 from ...models.model import Model
 from ...models.sparse_anova import SparseAnova
@@ -25,8 +26,11 @@ _MARGIN, _STANDARD_ERRORS = 3.0, 2.0
 _LIKELY_PAIRS = 50  # that a search offers
 _LARGE_COUNT = 50  # past it the logarithm serves as well, and whole prices are not taken for counts
 _CLEAR_LEAD = 0.05  # for each row
+_RAW_LEAD = 0.1  # for each row, over compressed inputs
 _WIDE_RATIO = 1.5  # over a narrower range the logarithm is all but straight
 _FAINT_OVERDISPERSION = 0.2
+
+type Map = Callable[..., Iterable[Any]]
 
 
 def settle_options(model: Model, table: Table, cores: int = 1) -> tuple[Model, list[str]]:
@@ -55,7 +59,14 @@ def settle_options(model: Model, table: Table, cores: int = 1) -> tuple[Model, l
         functions=basis.functions is None and basis.finer is None,
         interaction_functions=basis.interaction_functions is None and basis.finer is None,
     )
-    needed = any(vars(free).values()) if is_anova else free.tails or free.spread or free.offsets
+    tailed = long_tailed(table) if is_anova and basis.compress is None else ()
+    if isinstance(settled, SparseAnova):
+        settled = replace(settled, compress=settled.compress or False)
+    needed = (
+        tailed or any(vars(free).values())
+        if is_anova
+        else free.tails or free.spread or free.offsets
+    )
     probe = (
         settled
         if isinstance(settled, SparseAnova)
@@ -65,9 +76,10 @@ def settle_options(model: Model, table: Table, cores: int = 1) -> tuple[Model, l
     if sample is None:
         return settled, notes + reasons(model, settled, table, None)
 
-    found, trial = _best_scale(
-        probe, sample, free, _other_scales(model, table) if law_is_open else [], cores
-    )
+    scales = [{}, *(_other_scales(model, table) if law_is_open else [])]
+    with ThreadPoolExecutor(cores) as pool:
+        first, *rivals = _first_trials(probe, sample, scales, tailed, pool.map)
+        found, trial = _best_scale(first, rivals, sample, free, pool.map)
     settled = found if is_anova else _with_noise_of(found, settled, trial, law_is_open)
     if settled.likelihood == "normal" and settled.log_target:
         settled = replace(settled, likelihood="lognormal")
@@ -116,7 +128,7 @@ def _sample(table: Table, probe: SparseAnova) -> Table | None:
         np.union1d(runs_of_rows(table.rows, table.groups, most), extreme[distance[extreme] > 6])
     )
     named = {*(probe.spread if isinstance(probe.spread, tuple) else ())}
-    named.update(*(probe.interactions or ()), *(probe.finer or ()))
+    named.update(*(probe.interactions or ()), *(probe.finer or ()), probe.compress or ())
     usable = (
         np.ptp(sample.target) > 0
         and named <= set(sample.names)
@@ -141,19 +153,34 @@ def _other_scales(model: Model, table: Table) -> list[dict]:
     return scales
 
 
+def _first_trials(
+    probe: SparseAnova, table: Table, scales: list[dict], tailed: tuple[str, ...], each: Map
+) -> list[Trial]:
+    """One for each scale of the target, with the long-tailed inputs compressed unless far worse.
+
+    The score flatters raw inputs: a term that fits one far row has seen that row, even when held out.
+    """
+    compress = tuple(name for name in tailed if name in table.names)
+    options = scales + [own | {"compress": compress} for own in scales if compress]
+    trials = list(each(lambda own: Trial(replace(probe, **own), table), options))
+    return [
+        own if _is_clear(gain := _score(own) - _score(other)) and gain.mean() > _RAW_LEAD else other
+        for own, other in zip(trials[: len(scales)], trials[-len(scales) :], strict=True)
+    ]
+
+
 def _best_scale(
-    probe: SparseAnova, table: Table, free: Open, others: list[dict], cores: int
+    first: Trial, rivals: list[Trial], table: Table, free: Open, each: Map
 ) -> tuple[SparseAnova, Trial]:
     def revise(first: Trial) -> tuple[SparseAnova, Trial]:
         return revised(first, table, free)
 
-    with ThreadPoolExecutor(cores) as pool:
-        first, *rivals = pool.map(lambda own: Trial(replace(probe, **own), table), [{}, *others])
-        if winner := _clear_winner(first, rivals, table, free, pool.map):
-            first, rivals = winner, []
-        # If the noise will need mending, so will every scale's, and that can go on side by side.
-        ahead = rivals if not _is_simple(with_mended_noise(first, free)) else []
-        (best, trial), *done = pool.map(revise, [first, *ahead])
+    is_named = first.model.likelihood == "negative-binomial"
+    if winner := _clear_winner(first, rivals, table, free, each):
+        first, rivals = winner, []
+    # If the noise will need mending, so will every scale's, and that can go on side by side.
+    ahead = rivals if not _is_simple(with_mended_noise(first, free)) else []
+    (best, trial), *done = each(revise, [first, *ahead])
     own, highest = trial, _score(trial).sum()
     for index, rival in enumerate([] if not rivals or is_noise_free(own) else rivals):
         # Where the target's own scale needs no mending, another must win without any.
@@ -162,7 +189,7 @@ def _best_scale(
         model, last = done[index] if done else revise(rival)
         if _beats(last, own) and (trial is own or _score(last).sum() > highest):
             best, trial, highest = model, last, _score(last).sum()
-    if best.likelihood == "negative-binomial" and probe.likelihood != "negative-binomial":
+    if best.likelihood == "negative-binomial" and not is_named:
         excess = (
             np.median(trial.draws["overdispersion"])
             * np.mean(table.target**2)
@@ -174,7 +201,7 @@ def _best_scale(
 
 
 def _clear_winner(
-    own: Trial, rivals: list[Trial], table: Table, free: Open, each: Callable[..., Iterable[Any]]
+    own: Trial, rivals: list[Trial], table: Table, free: Open, each: Map
 ) -> Trial | None:
     """A scale so far ahead, with the noise mended too, that no terms need be tried on the others."""
     if not rivals or is_noise_free(own):
@@ -186,8 +213,8 @@ def _clear_winner(
         free, pairs=False, triples=False, functions=False, interaction_functions=False
     )
     (_, own), (_, mended) = each(lambda first: revised(first, table, noise_only), [own, best])
-    is_clear = _beats(mended, own) and (_score(mended) - _score(own)).mean() > _CLEAR_LEAD
-    return best if is_clear else None
+    is_ahead = _beats(mended, own) and (_score(mended) - _score(own)).mean() > _CLEAR_LEAD
+    return best if is_ahead else None
 
 
 def _is_simple(model: SparseAnova) -> bool:
@@ -200,6 +227,10 @@ def _beats(other: Trial, own: Trial) -> bool:
         # Short trials score a scale only to within about the margin, and a sound one needs no change.
         margins = 2 if _is_simple(own.model) else len(other.awake) == len(own.awake)
         return gain.sum() > _MARGIN * margins
+    return _is_clear(gain)
+
+
+def _is_clear(gain: np.ndarray) -> bool:
     return gain.sum() > _MARGIN + _STANDARD_ERRORS * gain.std() * np.sqrt(len(gain))
 
 

@@ -99,6 +99,11 @@ def _basis(asked: SparseAnova, settled: SparseAnova) -> list[str]:
         notes.append(
             f"Pairs left a pattern in the residuals, so three-way terms were added: {terms}."
         )
+    if settled.compress and asked.compress is None:
+        notes.append(
+            f"Long tails in {listing(settled.compress, 6)} are drawn in, so that a few far rows "
+            "cannot rule a term. Effects are still in the inputs' own units."
+        )
     finer = {} if asked.finer else settled.finer or {}
     if terms := ", ".join(f"{':'.join(t)} ({n})" for t, n in finer.items() if n != USUAL_FUNCTIONS):
         notes.append(

@@ -35,12 +35,13 @@ class AnovaBasis:
         interaction_functions: int,
         listed: Collection[tuple[int, ...]] | None = None,
         finer: Mapping[tuple[int, ...], int] | None = None,
+        compressed: Collection[int] = (),
     ) -> None:
         """`listed` has the only terms of the highest order, and of any other that it mentions.
         `finer` has some terms' own counts."""
         finer = finer or {}
         self.marginals = [
-            marginal(column, values, finer.get((index,), functions))
+            marginal(column, values, finer.get((index,), functions), index in compressed)
             for index, (column, values) in enumerate(zip(table.inputs, table.values.T, strict=True))
         ]
         self.terms: list[Term] = []

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...tables.columns import Input
-from .spline import centred_line, centred_spline
+from .long_tails import CompressedSpline
+from .spline import Line, SplineFunctions, centred_line, centred_spline
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +24,21 @@ class Marginal:
         return len(self.frequency)
 
 
-def marginal(column: Input, values: np.ndarray, count: int) -> Marginal:
+def marginal(column: Input, values: np.ndarray, count: int, compressed: bool = False) -> Marginal:
     if column.kind == "category":
         return _category(values, len(column.levels), column.has_gaps)
     present = values[~np.isnan(values)]
     if np.ptp(present) == 0:
         return _presence(values)
-    curves = centred_spline(present, count) if count > 1 else centred_line(present)
-    size = len(curves.frequency)
+    curves: CompressedSpline | SplineFunctions | Line
+    if compressed:
+        curves = CompressedSpline(present, count)
+        variance = curves.sd**2
+    else:
+        curves = centred_spline(present, count) if count > 1 else centred_line(present)
+        variance = np.ones(len(curves.frequency))
     origin = curves(present.min(keepdims=True))[0]
-    whole = Marginal(curves, curves.frequency, np.arange(1, size + 1), np.ones(size), origin)
+    whole = Marginal(curves, curves.frequency, np.arange(1, len(variance) + 1), variance, origin)
     return _with_gaps(whole, values) if column.has_gaps else whole
 
 

@@ -56,13 +56,8 @@ def centred_line(values: np.ndarray) -> Line:
 
 def centred_spline(values: np.ndarray, count: int) -> SplineFunctions:
     """At most `count` eigenfunctions, each with mean 0 and variance 1 over `values`."""
-    lowest, span = values.min(), np.ptp(values)
-    steps = np.round((values - lowest) / span / _CLOSEST_KNOTS)
-    levels, repeats = np.unique(steps / steps.max(), return_counts=True)
-    mass = repeats / len(values)
-    rank = np.cumsum(mass) - mass / 2
-    blend = _RANK_BLEND * (rank - rank[0]) / np.ptp(rank) + (1 - _RANK_BLEND) * levels
-    chosen = _spread_evenly(blend, 2 * count + 4)
+    levels, mass, blend = blended_ranks(values, _RANK_BLEND)
+    chosen = spread_evenly(blend, 2 * count + 4)
     knots = levels[chosen]
 
     cardinal = CubicSpline(knots, np.eye(len(knots)), bc_type="natural")
@@ -81,10 +76,20 @@ def centred_spline(values: np.ndarray, count: int) -> SplineFunctions:
         bends = bent @ vectors[:, leading] / np.sqrt(eigenvalue[leading])
         heights = np.column_stack([line, bends * np.where(bends[-1] < 0, -1, 1)])
         frequency = np.r_[1, 2 * (eigenvalue[-1] / eigenvalue[leading]) ** 0.25]
-    return SplineFunctions(lowest, span, CubicSpline(knots, heights, bc_type="natural"), frequency)
+    curves = CubicSpline(knots, heights, bc_type="natural")
+    return SplineFunctions(values.min(), np.ptp(values), curves, frequency)
 
 
-def _spread_evenly(positions: np.ndarray, count: int) -> np.ndarray:
+def blended_ranks(values: np.ndarray, part: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct values on [0, 1], their parts of the rows, and their blend with their ranks."""
+    steps = np.round((values - values.min()) / np.ptp(values) / _CLOSEST_KNOTS)
+    levels, repeats = np.unique(steps / steps.max(), return_counts=True)
+    mass = repeats / len(values)
+    rank = np.cumsum(mass) - mass / 2
+    return levels, mass, part * (rank - rank[0]) / np.ptp(rank) + (1 - part) * levels
+
+
+def spread_evenly(positions: np.ndarray, count: int) -> np.ndarray:
     """Indices of at most `count` of the sorted positions on [0, 1], both ends included."""
     indices = np.arange(len(positions))
     if len(positions) <= count:

@@ -9,6 +9,7 @@ from pymc_relevance.analysis.prediction import log_density
 from pymc_relevance.inference import gibbs, nuts
 from pymc_relevance.inference.results import flatten
 from pymc_relevance.inference.settings import Settings
+from pymc_relevance.models import block
 from pymc_relevance.models.algebra.evidence import moments_of
 from pymc_relevance.models.block import select
 from pymc_relevance.tables.preparation import prepare
@@ -67,7 +68,7 @@ def test_the_pointwise_density_is_the_dense_conditional(small, small_fit):
     expected = norm(gain @ y[1:], np.sqrt(covariance[0, 0] - gain @ covariance[others, 0])).logpdf(
         y[0]
     )
-    found = next(loo.held_out_log_likelihood(problem, draws))[0][0, 0] + np.log(
+    found = next(loo.held_out_log_likelihood(problem, draws))[1][0, 0] + np.log(
         problem.table.scale.unit
     )
     assert found == pytest.approx(expected, abs=0.01)
@@ -95,6 +96,15 @@ def test_loo_leaves_a_row_out_with_its_whole_group(fit, monkeypatch, integrated_
     fitted = fit(table)
     truth = norm(3 * table.x, np.hypot(0.5, 0.05)).logpdf(table.y)
     assert fitted.loo().elpd_i.mean() == pytest.approx(truth.mean(), abs=0.05)
+
+
+def test_small_chunks_that_split_a_group_give_the_same_loo(quick_fit, small, monkeypatch):
+    monkeypatch.setattr(loo, "_INTEGRATED_ROWS", 0)
+    batch = np.where(np.arange(40) % 2, 0, np.arange(40) % 14)
+    fitted = quick_fit(small.assign(batch=batch)[["a", "c", "batch", "y"]], groups="batch")
+    whole = fitted.loo()
+    monkeypatch.setattr(block, "_CHUNK_CELLS", 120 * 6)
+    np.testing.assert_allclose(fitted.loo().elpd_i, whole.elpd_i)
 
 
 def test_loo_under_another_likelihood_matches_refits(fit):

@@ -113,7 +113,7 @@ def rewrite(change):
         (lambda path: path.write_bytes(b""), "cut short"),
         (lambda path: path.write_text("a,b\n1,2\n"), "another kind of file"),
         (lambda path: xr.Dataset({"x": 1}).to_netcdf(path), "not one from fit.save"),
-        (rewrite(lambda tree: tree["pymc_relevance"].attrs.update(format=2)), "newer format 2"),
+        (rewrite(lambda tree: tree["pymc_relevance"].attrs.update(format=99)), "newer format 99"),
         (rewrite(lambda tree: tree["posterior"]["weight"].values.fill(1)), "fitted values"),
         (Path.unlink, "no such file"),
     ],

@@ -60,7 +60,9 @@ def client():
 @pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
 )
-def test_a_cluster_that_loses_a_worker_gives_the_same_answers(long, small, client, tmp_path):
+def test_a_cluster_that_loses_a_worker_gives_the_same_answers(
+    long, small, client, tmp_path, monkeypatch
+):
     def lose_the_worker_once(marker):
         import os
 
@@ -72,10 +74,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answers(long, small, clien
         os._exit(1)
 
     def part_way(part, partition_info=None):
-        if partition_info and partition_info["number"] == 3:
+        if partition_info and partition_info["number"] == 3 and (tmp_path / "reducing").exists():
             lose_the_worker_once(tmp_path / "fit")
         return part
 
+    def announced(*arguments, total=partitions.Partitions.total):
+        (tmp_path / "reducing").touch()
+        return total(*arguments)
+
+    monkeypatch.setattr(partitions.Partitions, "total", announced)
     rows = dd.from_pandas(long, 5)
     streamed = pmr.fit(rows.map_partitions(part_way, meta=rows._meta), "y", **QUICK)
     assert (tmp_path / "fit").exists()

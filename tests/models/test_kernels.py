@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pymc_relevance.models.kernels.anova import AnovaBasis
 from pymc_relevance.models.kernels.library import Kernel
+from pymc_relevance.models.kernels.long_tails import CompressedSpline, long_tailed
 from pymc_relevance.models.kernels.spline import centred_spline
 from pymc_relevance.tables.preparation import prepare
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
@@ -43,6 +45,29 @@ def test_spline_functions_continue_straight():
     beyond = spline(np.array([1.0, 1.5, 2.0]))
     np.testing.assert_allclose(beyond[2] - beyond[1], beyond[1] - beyond[0])
     assert (beyond[2] != beyond[1]).all()
+
+
+@given(st.integers(0, 1000), st.integers(10, 400), st.floats(0.01, 3), st.floats(0, 0.99))
+def test_compressed_functions_are_centred_and_bounded_everywhere(seed, rows, skew, zeros):
+    rng = np.random.default_rng(seed)
+    values = np.exp(skew * rng.normal(size=rows)) * (rng.random(rows) > zeros)
+    values[0] += 1
+    spline = CompressedSpline(values, 32)
+    np.testing.assert_allclose(spline(values).mean(axis=0), 0, atol=1e-3)
+    np.testing.assert_allclose(spline(values).std(axis=0), spline.sd, rtol=1e-2)
+    assert np.abs(spline(np.linspace(values.min(), values.max(), 500))).max() < 2.2
+    assert np.abs(spline(np.array([-1e12, 1e12]))).max() <= 6 + 1e-9
+
+
+def test_only_numbers_that_reach_far_are_long_tailed(small):
+    rng = np.random.default_rng(0)
+    table = small.sample(2000, replace=True, random_state=0).assign(
+        normal=rng.normal(size=2000), income=rng.lognormal(size=2000), rare=rng.random(2000) ** 99
+    )
+    assert long_tailed(prepare(table, "y")) == ("income", "rare")
+    for name, message in (("c", "is a category"), ("incom", "income")):
+        with pytest.raises(pmr.InputError, match=message):
+            pmr.SparseAnova(compress=[name]).build(table, "y")
 
 
 def test_a_category_has_exchangeable_centred_effects(small):
