@@ -20,7 +20,7 @@ from pymc_relevance.inference.methods import infer
 from pymc_relevance.inference.results import flatten
 from pymc_relevance.inference.selection.settle import settle
 from pymc_relevance.inference.settings import Settings, one_blas_thread
-from pymc_relevance.inference.sweep import Effort
+from pymc_relevance.inference.sweep_state import Effort
 from pymc_relevance.models.algebra.evidence import moments_of
 from pymc_relevance.tables.preparation import prepare
 from pymc_relevance.tables.scale import Scale

@@ -13,7 +13,8 @@ from ..models.term_prior import TermPrior
 from .conditionals import Hyperpriors, draw_collapsed_noise
 from .noise_chain import NoiseChain
 from .surrogate import first_surrogate
-from .sweep import Effort, State, Terms, sweep
+from .sweep import sweep
+from .sweep_state import Effort, State, Terms
 
 _TUNING_WINDOW = 25
 _FEW_ROWS = 40

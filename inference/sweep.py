@@ -13,133 +13,16 @@ Terms that stand in for each other mix slowly, and mostly share an input. So a b
 that do, and after each is redrawn come proposals to exchange two terms' variances.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ..models.algebra.evidence import NEGLIGIBLE, Moments, Reduced, draw_removed, integrate_out
+from ..models.algebra.evidence import NEGLIGIBLE, Moments
 from ..models.algebra.lapack import compiled
 from .conditionals import Hyperpriors, draw_noise, draw_shape_and_rate, draw_term, exchange
+from .focus import Columns, dot, focus_on, release
+from .sweep_state import Effort, Setting, State, Terms
 
 # A block takes whole groups of terms until it has the first count of columns, but stops at the second.
 _BLOCK_COLUMNS = (96, 224)
-
-
-class Terms(NamedTuple):
-    """Where each term's columns are. Columns before the first term have a prior variance of 1."""
-
-    starts: np.ndarray  # term t owns columns starts[t] to starts[t + 1]
-    family: np.ndarray  # terms of one family share a shape and a rate
-    log_frequency: np.ndarray  # of each column
-    family_size: np.ndarray  # the terms that each family's shape is divided among
-    inputs: np.ndarray  # terms x the highest order; a lower one repeats its inputs
-
-
-class State(NamedTuple):
-    """One chain's position, updated in place."""
-
-    log_term_variance: np.ndarray
-    decay: np.ndarray
-    term_shape: np.ndarray
-    term_rate: np.ndarray
-    noise_variance: np.ndarray  # of length 1
-    weight: np.ndarray
-
-
-class Effort(NamedTuple):
-    """How a sweep trades its cost against mixing. No choice here changes the posterior."""
-
-    strong: float  # a weight is strong when its prior variance is this multiple of its sampling variance
-    exchanges: int  # proposals for each term that matters
-    in_parts: bool
-
-
-class Columns(NamedTuple):
-    """The likelihood of some columns' weights given the rest, and those weights' present state."""
-
-    gram: np.ndarray
-    projection: np.ndarray
-    weight: np.ndarray
-    variance: np.ndarray
-    strong: np.ndarray
-    spans: np.ndarray  # the runs of columns in which a weight can differ from zero
-    origin: np.ndarray  # where each of the terms here has its first column
-
-
-class Setting(NamedTuple):
-    """What stays the same through a sweep."""
-
-    terms: Terms
-    state: State
-    priors: Hyperpriors
-    visit: np.ndarray
-    floor: float  # the log variance at which a term falls asleep
-    rows: int
-    effort: Effort
-
-
-class Focus(NamedTuple):
-    """A few terms' own columns, and the way back to the columns that they were taken from."""
-
-    own: Columns
-    kept: np.ndarray
-    removed: np.ndarray
-    reduced: Reduced
-
-
-@compiled
-def _focus(outer: Columns, starts: np.ndarray, chosen: np.ndarray) -> Focus:
-    """On the `chosen` terms, with the other strong weights integrated out."""
-    weight, spans = outer.weight, outer.spans
-    free, origin = np.empty(len(weight), dtype=np.int64), np.empty(len(starts), dtype=np.int64)
-    skip = np.zeros(len(weight), dtype=np.bool_)
-    size = 0
-    for term in chosen:
-        origin[term] = size
-        for place in range(starts[term + 1] - starts[term]):
-            free[size] = outer.origin[term] + place
-            skip[free[size]] = True
-            size += 1
-    count = size
-    for span in range(len(spans)):
-        for column in range(spans[span, 0], spans[span, 1]):
-            if outer.strong[column] and not skip[column]:
-                free[count] = column
-                count += 1
-    kept, removed = free[:size], free[size:count]
-    present = weight[kept], outer.variance[kept], outer.strong[kept]
-    for i in range(count):
-        weight[free[i]] = 0.0
-    unexplained = np.empty(count)
-    for i in range(count):
-        unexplained[i] = outer.projection[free[i]] - _dot(outer.gram[free[i]], weight, spans)
-    reduced = integrate_out(outer.gram, unexplained, kept, removed, outer.variance)
-    whole = np.zeros((1, 2), dtype=np.int64)
-    whole[0, 1] = size
-    own = Columns(reduced.gram, reduced.projection, *present, whole, origin)
-    return Focus(own, kept, removed, reduced)
-
-
-@compiled
-def _release(focus: Focus, outer: Columns, setting: Setting, rng: np.random.Generator) -> None:
-    """Put the terms' new state back, and draw the weights that were integrated out."""
-    own = focus.own
-    for i, column in enumerate(focus.kept):
-        outer.weight[column], outer.variance[column] = own.weight[i], own.variance[i]
-        outer.strong[column] = own.variance[i] * setting.rows > setting.effort.strong
-    drawn = draw_removed(focus.reduced, own.weight, rng)
-    for i, column in enumerate(focus.removed):
-        outer.weight[column] = drawn[i]
-
-
-@compiled
-def _dot(row: np.ndarray, weight: np.ndarray, spans: np.ndarray) -> float:
-    total = 0.0
-    for span in range(len(spans)):
-        # Unsigned indices need no check for wrapping, which lets the loop use vector instructions.
-        for column in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
-            total += row[column] * weight[column]
-    return total
 
 
 @compiled
@@ -190,7 +73,7 @@ def _blocks(terms: Terms, chosen: np.ndarray, rng: np.random.Generator) -> list[
 @compiled
 def _redraw(term: int, block: Columns, setting: Setting, rng: np.random.Generator) -> None:
     terms, state = setting.terms, setting.state
-    focus, family = _focus(block, terms.starts, np.full(1, term)), terms.family[term]
+    focus, family = focus_on(block, terms.starts, np.full(1, term)), terms.family[term]
     state.log_term_variance[term], state.decay[term] = draw_term(
         focus.reduced,
         terms.log_frequency[terms.starts[term] : terms.starts[term + 1]],
@@ -206,7 +89,7 @@ def _redraw(term: int, block: Columns, setting: Setting, rng: np.random.Generato
         focus.own.variance,
         rng,
     )
-    _release(focus, block, setting, rng)
+    release(focus, block, setting, rng)
 
 
 @compiled
@@ -219,7 +102,7 @@ def _try_exchange(
     if first == second or terms.family[first] != terms.family[second] or not matters:
         return
     pair = np.array([first, second])
-    focus, frequencies = _focus(block, starts, pair), terms.log_frequency
+    focus, frequencies = focus_on(block, starts, pair), terms.log_frequency
     own, other = (
         frequencies[starts[first] : starts[first + 1]],
         frequencies[starts[second] : starts[second + 1]],
@@ -238,7 +121,7 @@ def _try_exchange(
         focus.own.variance,
         rng,
     )
-    _release(focus, block, setting, rng)
+    release(focus, block, setting, rng)
 
 
 @compiled
@@ -246,13 +129,13 @@ def _update(
     blocks: list[np.ndarray], outer: Columns, setting: Setting, rng: np.random.Generator
 ) -> None:
     for block in blocks:
-        focus = _focus(outer, setting.terms.starts, block)
+        focus = focus_on(outer, setting.terms.starts, block)
         for term in block:
             _redraw(term, focus.own, setting, rng)
         for _ in range(setting.effort.exchanges):
             for term in block:
                 _try_exchange(term, block[int(rng.random() * len(block))], focus.own, setting, rng)
-        _release(focus, outer, setting, rng)
+        release(focus, outer, setting, rng)
 
 
 @compiled
@@ -263,9 +146,9 @@ def _update_in_parts(
     for part in range(parts):
         own = blocks[part * len(blocks) // parts : (part + 1) * len(blocks) // parts]
         chosen = np.array([term for block in own for term in block])
-        focus = _focus(every, setting.terms.starts, chosen)
+        focus = focus_on(every, setting.terms.starts, chosen)
         _update(own, focus.own, setting, rng)
-        _release(focus, every, setting, rng)
+        release(focus, every, setting, rng)
 
 
 @compiled
@@ -320,7 +203,7 @@ def sweep(
     for column in range(size):
         state.weight[column] = weight[column] * noise_sd
         if weight[column] != 0 and free_noise:
-            fitted = _dot(moments.gram[column], weight, spans)
+            fitted = dot(moments.gram[column], weight, spans)
             misfit += noise_variance * weight[column] * (fitted - 2 * projection[column])
     if free_noise:
         state.noise_variance[0] = draw_noise(
