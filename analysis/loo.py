@@ -1,5 +1,6 @@
 """Leave-one-out cross-validation, in which a row's whole group is left out with it."""
 
+import gc
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -25,10 +26,13 @@ _MATCHED_DRAWS, _REPLICATES = 100, 5
 
 def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
     """ArviZ's estimate for each chunk of rows, put together."""
-    pieces = held_out_log_likelihood(problem, draws)
-    rows, parts = zip(
-        *((own, _loo_of(each, joint, chains)) for own, each, joint in pieces), strict=True
-    )
+    rows: list[np.ndarray] = []
+    parts: list[az.ELPDData] = []
+    for own, pointwise, joint in held_out_log_likelihood(problem, draws):
+        if parts:  # xarray's reference cycles would otherwise hold on to dozens of chunks
+            gc.collect()
+        rows.append(own)
+        parts.append(_loo_of(pointwise, joint, chains))
     order = np.argsort(np.concatenate(rows))
     elpd, k = (
         xr.DataArray(np.concatenate([getattr(part, name) for part in parts])[order], dims="row")
