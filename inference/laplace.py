@@ -19,7 +19,7 @@ from .results import Approximation
 from .settings import Settings
 from .weight_search import WeightSearch, from_several_starts
 
-_MOST_CYCLES, _MOST_STEPS = 400, 2000
+_MOST_CYCLES, _MOST_CLIMBS, _MOST_STEPS = 400, 4, 2000
 # Each cycle moves a log variance this part of the way to its re-estimate, and by at most 1.
 _DAMPING = 0.5
 _SETTLED = 0.02
@@ -104,6 +104,17 @@ def _re_estimate(search: WeightSearch) -> None:
     else:
         if not space.is_linear:
             return
-    # Error bars need a peak. Re-estimation can stop at a saddle, or crawl among hundreds of groups.
-    search.log_variances = climb(search.log_posterior, search.log_variances, _MOST_STEPS)[0]
-    search.converged = search.peak[2]
+    _climb_to_a_peak(search)
+
+
+def _climb_to_a_peak(search: WeightSearch) -> None:
+    """Error bars need one. Re-estimation can stop at a saddle, or crawl among hundreds of groups."""
+    start = search.log_variances
+    for _ in range(_MOST_CLIMBS if search.space.is_linear else 1):
+        search.log_variances = climb(search.log_posterior, start, _MOST_STEPS)[0]
+        vars(search).pop("peak", None)
+        gaussian, _, search.converged = search.peak
+        if search.converged:
+            return
+        flattest = gaussian.root[:, 0]  # at a saddle, the way on up
+        start = search.log_variances + flattest / np.linalg.norm(flattest)

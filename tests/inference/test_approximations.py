@@ -1,11 +1,15 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pymc as pm
 import pytest
 from pymc_relevance.inference import advi
 from pymc_relevance.inference.density import model_density
 from pymc_relevance.inference.gaussian import Gaussian, climb, laplace, pareto_k
+from pymc_relevance.inference.laplace import _climb_to_a_peak
 from pymc_relevance.inference.settings import Settings
 from pymc_relevance.inference.variational import VarianceFactors
+from pymc_relevance.inference.weight_search import WeightSearch
 from pymc_relevance.models.weight_space import VariancePriors
 from pymc_relevance.tables.preparation import prepare
 from scipy import stats
@@ -136,3 +140,17 @@ def test_the_log_evidence_matches_simple_monte_carlo(fit, small):
     expected = np.log(np.exp(log_likelihood).mean()) - 40 * np.log(small.y.std(ddof=0))
     # Laplace's method is itself about 0.08 short for each skewed Gamma.
     assert fitted.log_evidence == pytest.approx(expected, abs=0.5)
+
+
+def test_the_evidence_framework_climbs_on_from_a_saddle():
+    class AtASaddle(WeightSearch):
+        def __init__(self):
+            self.space, self.log_variances = SimpleNamespace(is_linear=True), np.zeros(2)
+
+        def log_posterior(self, x):
+            value = -(x[0] ** 2) - (x[1] ** 2 - 4) ** 2
+            return value, np.array([-2 * x[0], -4 * x[1] * (x[1] ** 2 - 4)])
+
+    _climb_to_a_peak(search := AtASaddle())
+    assert search.converged
+    np.testing.assert_allclose(np.abs(search.log_variances), [0, 2], atol=1e-3)
