@@ -26,25 +26,21 @@ _MATCHED_DRAWS, _REPLICATES = 100, 5
 
 def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
     """ArviZ's estimate for each chunk of rows, put together."""
-    rows: list[np.ndarray] = []
-    parts: list[az.ELPDData] = []
-    for own, pointwise, joint in held_out_log_likelihood(problem, draws):
-        if parts:  # xarray's reference cycles would otherwise hold on to dozens of chunks
+    elpd, k = (xr.DataArray(np.empty(problem.table.rows), dims="row") for _ in range(2))
+    effective_parameters, warning = 0.0, False
+    for rows, pointwise, joint in held_out_log_likelihood(problem, draws):
+        part = _loo_of(pointwise, joint, chains)
+        elpd.values[rows], k.values[rows] = part.elpd_i, part.pareto_k
+        effective_parameters, warning = effective_parameters + part.p, warning or part.warning
+        if len(rows) < elpd.size:  # xarray's reference cycles would hold on to dozens of chunks
             gc.collect()
-        rows.append(own)
-        parts.append(_loo_of(pointwise, joint, chains))
-    order = np.argsort(np.concatenate(rows))
-    elpd, k = (
-        xr.DataArray(np.concatenate([getattr(part, name) for part in parts])[order], dims="row")
-        for name in ("elpd_i", "pareto_k")
-    )
     return replace(
-        parts[0],
+        part,
         elpd=float(elpd.sum()),
         se=float(np.sqrt(elpd.size * elpd.var(ddof=1))),
-        p=sum(part.p for part in parts),
+        p=effective_parameters,
         n_data_points=elpd.size,
-        warning=any(part.warning for part in parts),
+        warning=warning,
         elpd_i=elpd,
         pareto_k=k,
     )
