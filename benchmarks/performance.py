@@ -113,7 +113,7 @@ def one_size(rows, inputs, with_the_rest):
 def sizes():
     rows = []
     for count, inputs in ((100_000, 10), (1_000_000, 10), (500, 100), (500, 1000)):
-        row = alone(one_size, count, inputs, count == 100_000)
+        row = alone(one_size, count, inputs, False)
         has_a_peer = (count, inputs) in ((1_000_000, 10), (500, 100))
         rows.append(
             row | (beside_ebm(friedman(count, inputs), row["seconds"]) if has_a_peer else {})
