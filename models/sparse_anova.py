@@ -7,7 +7,7 @@ leading eigenfunctions. A sparse Gamma prior on the kernels' weights switches mo
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from math import comb
@@ -103,7 +103,7 @@ class SparseAnova(Model):
                 terms = (*pairs.values(), *(term for term in terms if len(term) > 2))
             object.__setattr__(self, "interactions", terms)
             object.__setattr__(self, "order", order)
-        if self.compress is True:
+        if not isinstance(self.compress, Iterable | None) and self.compress is not False:
             raise InputError("compress takes the names of inputs. Unset, a fit chooses them.")
         if self.compress is not None and self.compress is not False:
             object.__setattr__(self, "compress", _term(self.compress) or False)

@@ -65,9 +65,9 @@ def test_only_numbers_that_reach_far_are_long_tailed(small):
         normal=rng.normal(size=2000), income=rng.lognormal(size=2000), rare=rng.random(2000) ** 99
     )
     assert long_tailed(prepare(table, "y")) == ("income", "rare")
-    for name, message in (("c", "is a category"), ("incom", "income")):
+    for names, message in ((["c"], "is a category"), ("incom", "income"), (5, "takes the names")):
         with pytest.raises(pmr.InputError, match=message):
-            pmr.SparseAnova(compress=[name]).build(table, "y")
+            pmr.SparseAnova(compress=names).build(table, "y")
 
 
 def test_a_category_has_exchangeable_centred_effects(small):
