@@ -90,7 +90,7 @@ def held_out_log_likelihood(
             pointwise[index], joint[index] = leave_out.log_density(cavity, draw), cavity.joint
         yield np.arange(table.rows), pointwise + log_jacobian, joint if table.groups else None
         return
-    alone = ((np.arange(table.rows)[part], None) for part in chunks(table.rows, count))
+    alone = ((np.arange(*p.indices(table.rows)), None) for p in chunks(table.rows, count))
     for rows, whole in _with_their_groups(problem, draws) if table.groups else alone:
         values, sides = table.values[rows], None if table.sides is None else table.sides[rows]
         f, spread = problem.block.evaluate(draws, values), noise.spread_at(values, draws)
