@@ -7,18 +7,17 @@ import pandas as pd
 import xarray as xr
 
 from ..inference.results import to_datatree
-from ..inference.rounds import function_at
 from ..inference.settings import one_blas_thread
-from ..models.block import chunks
-from ..models.component import Component
-from ..models.likelihoods import Normal
-from ..models.noise import Noise
+from ..models.algebra.chunks import chunks
+from ..models.core.component import Component
+from ..models.core.problem import Problem
+from ..models.likelihoods.normal import Normal
+from ..models.observation.response import Response
 from ..models.priors import Gamma
-from ..models.problem import Problem
 from ..tables.errors import InputError, listing
 from ..tables.frames import Data, as_frame
 from .explanation import Explanation
-from .prediction import function_and_spread
+from .predictive.prediction import function_and_spread
 
 _CHECKED_ROWS = 20
 
@@ -66,7 +65,7 @@ def from_idata(
         if f"{name}_{key}" in posterior
     }
     own["noise_variance"] = _by_draw(noise_variance, posterior) / table.scale.unit**2
-    problem = Problem(block.block, Noise(Normal(Gamma(1, 1)), table))
+    problem = Problem((block.block,), Response(table.standard_target), Normal(Gamma(1, 1)))
     chains = [
         {key: values[chain] for key, values in own.items()}
         for chain in range(posterior.sizes["chain"])
@@ -76,7 +75,9 @@ def from_idata(
     try:
         result = to_datatree(problem, chains, kept if "diverging" in kept else None)
         first = {key: values.values[0, :1] for key, values in result["posterior"].data_vars.items()}
-        f = table.scale.unit * function_at(problem, first, rows := table.sample_rows(_CHECKED_ROWS))  # type: ignore[arg-type]
+        f = table.scale.unit * problem.block.at_rows(
+            first, rows := table.sample_rows(_CHECKED_ROWS)
+        )  # type: ignore[arg-type]
         matches = name not in posterior or np.allclose(
             f[:, 0], posterior[name][0, 0, rows], atol=1e-6
         )

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from ..inference.results import flatten
-from ..models.problem import Problem
+from ..models.core.problem import Problem
 from .summaries import convergence
 
 MAX_R_HAT = 1.01
@@ -88,15 +88,15 @@ def diagnose(problem: Problem, idata: xr.DataTree) -> Diagnostics:
         problems.append(f"Sampling was interrupted after {count} draws. Run it to the end.")
     if not np.isfinite(values).all():
         problems.append("Some draws are not finite. Try narrower priors, or another method.")
-    if idata.attrs.get("surrogate") == "unsettled":
+    if idata.attrs.get("surrogate") == "unconverged":
         problems.append(
-            "The Gaussian approximation to the likelihood did not settle. Try another seed or model."
+            "The Gaussian approximation to the likelihood did not converge. Try another seed or model."
         )
     if "approximation" in idata:
         outcome = idata["approximation"]
         if not outcome["converged"].item():
             problems.append(
-                "The approximation's optimiser did not settle. Try another seed, or method='nuts'."
+                "The approximation's optimiser did not converge. Try another seed, or method='nuts'."
             )
         table = convergence(values, None).set_axis(names)
         return Diagnostics(problems, table, 0, True, outcome["pareto_k"].item(), sampled=False)

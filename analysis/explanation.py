@@ -9,19 +9,19 @@ import pandas as pd
 import xarray as xr
 
 from ..inference.results import flatten
-from ..inference.rounds import function_at
 from ..inference.settings import one_blas_thread
-from ..models.model import Model
-from ..models.problem import Problem
+from ..models.core.model import Model
+from ..models.core.problem import Problem
 from ..tables.errors import InputError, check_fraction, unknown
 from ..tables.frames import Data
-from . import display, effects, views
+from . import display
 from .diagnostics import Diagnostics, diagnose
-from .relevance import Grouping, Shares, groups_of, ranking, shares_of
-from .sensitivity import sensitivity, sensitivity_notes
-from .stand_ins import stand_in_notes, stand_ins
+from .predictive.unknown_cells import with_one_filling
+from .shares import effects, views
+from .shares.collinearity import collinear_sets, collinearity_notes
+from .shares.relevance import Grouping, Shares, groups_of, ranking, shares_of
+from .shares.sensitivity import sensitivity, sensitivity_notes
 from .summaries import CI_PROB, summarise
-from .unknown_cells import with_one_filling
 
 _BRIEF_DRAWS = 1000
 
@@ -81,7 +81,7 @@ class Explanation(display.Display):
             return [
                 *self._choices,
                 *self._signs(),
-                *stand_in_notes(self.table, self._draws["input_share"], self.stand_ins),
+                *collinearity_notes(self.table, self._draws["input_share"], self.stand_ins),
                 # An optimiser's Gaussian has the wrong tails for importance weights.
                 *(sensitivity_notes(self.sensitivity()) if self._chains else []),
             ]
@@ -90,7 +90,7 @@ class Explanation(display.Display):
     def stand_ins(self) -> list[list[str]]:
         """Sets of inputs that stand in for each other, the largest joint share first."""
         with one_blas_thread():
-            sets = stand_ins(self.table, self._draws["input_share"])
+            sets = collinear_sets(self.table, self._draws["input_share"])
         return [[self.table.names[index] for index in members] for members in sets]
 
     def _signs(self) -> list[str]:
@@ -187,7 +187,7 @@ class Explanation(display.Display):
         """About the mean of f over the rows and the draws."""
         rows = self.table.sample_rows(2000)
         few = flatten(self.idata, max(len(self._draws["noise_sd"]) // 100, 1))
-        return function_at(self._problem, few, rows).mean()
+        return self._problem.block.at_rows(few, rows).mean()
 
     def r_squared(self, *, ci_prob: float = CI_PROB) -> pd.Series:
         """The sum of the shares: its mean, sd and interval."""

@@ -8,16 +8,15 @@ import xarray as xr
 
 from ..inference.results import flatten
 from ..inference.settings import one_blas_thread
-from ..models.algebra.evidence import Moments
-from ..models.model import Model
 from ..tables.errors import InputError, check_fraction
 from ..tables.frames import Data, as_frame
-from ..tables.table import Table
-from . import prediction, storage
 from .explanation import Explanation
-from .files import PathLike
-from .loo import loo, loo_pit
-from .residuals import warning_signs
+from .predictive import prediction
+from .predictive.loo import loo, loo_pit
+from .predictive.residuals import residual_notes
+from .storage import netcdf
+from .storage.files import PathLike
+from .storage.parts import Parts
 from .summaries import CI_PROB
 
 if TYPE_CHECKING:
@@ -31,16 +30,10 @@ class Fit(Explanation):
     """An `Explanation` with its noise, which can therefore predict, be scored and be saved."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (
-            self.model,
-            self.table,
-            storage.moments_to_keep(self._problem),
-            self.idata,
-            self._choices,
-        )
+        return _restored, (Parts.of(self.model, self._problem, self._choices), self.idata)
 
     def _signs(self) -> list[str]:
-        return warning_signs(self._problem, self._draws)
+        return residual_notes(self._problem, self._draws)
 
     @cached_property
     def pymc_model(self) -> "pm.Model":
@@ -102,7 +95,7 @@ class Fit(Explanation):
 
     @one_blas_thread()
     def loo_pit(self) -> pd.Series:
-        """Where each target falls in its leave-one-out predictive law: uniform if that is right."""
+        """Where each target falls in its leave-one-out predictive distribution: uniform if that is right."""
         every = max(len(self._draws["noise_sd"]) // _PIT_DRAWS, 1)
         return loo_pit(self._problem, flatten(self.idata, every))
 
@@ -119,7 +112,7 @@ class Fit(Explanation):
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file, for `pmr.load` or ArviZ. It holds the fitted rows too."""
-        storage.write(path, self.model, self._problem, self.idata, self._choices)
+        netcdf.write(path, Parts.of(self.model, self._problem, self._choices), self.idata)
 
     def report(self, path: PathLike) -> None:
         """Write one HTML file that opens offline: the answer, the plots and the checks."""
@@ -131,11 +124,9 @@ class Fit(Explanation):
 def load(path: PathLike) -> Fit:
     """A fit from `fit.save`. The file holds no code, so opening one runs none."""
     with one_blas_thread():
-        return Fit(*storage.read(path))
+        return _restored(*netcdf.read(path))
 
 
 @one_blas_thread()
-def _restored(
-    model: Model, table: Table, moments: Moments | None, idata: xr.DataTree, notes: list[str]
-) -> Fit:
-    return Fit(model, storage.problem_of(model, table, moments), idata, notes)
+def _restored(parts: Parts, idata: xr.DataTree) -> Fit:
+    return Fit(parts.model, parts.problem(), idata, list(parts.notes))

@@ -1,4 +1,4 @@
-"""`pmr.fit`: check the table, settle the model, infer, and add the shares."""
+"""`pmr.fit`: check the table, select the model's options, infer, and add the shares."""
 
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -10,20 +10,20 @@ import numpy as np
 import xarray as xr
 
 from ..inference.methods import METHODS, choose, infer
-from ..inference.pilot.options import settle_options
-from ..inference.selection.settle import settle
+from ..inference.pilot.options import select_options
+from ..inference.selection.select import select_subset
 from ..inference.settings import Settings, one_blas_thread
 from ..inference.streaming import infer_in_passes, over_all_rows
-from ..models.model import Model
+from ..models.core.model import Model
 from ..models.sparse_anova import SparseAnova
 from ..tables.errors import InputError, unknown
 from ..tables.frames import Data
-from ..tables.partitions import Partitions, partitioned
+from ..tables.io.partitions import Partitions, partitioned
 from ..tables.preparation import Grouping, prepare
 from ..tables.target import Censor
 from .diagnostics import MIN_ESS, ConvergenceWarning
 from .fit import Fit
-from .specification import as_source
+from .source import as_source
 
 
 def _warns_unless_converged[**P](function: Callable[P, Fit]) -> Callable[P, Fit]:
@@ -94,13 +94,13 @@ def fit(
         raise unknown("method", method, METHODS)
     data, partitions = _in_memory(data, asked, groups)
     table = prepare(data, target, inputs, False if partitions else groups, censor, formula)
-    settled, shaped = (
+    selected, shaped = (
         (asked, []) if table.interactions is None else asked.with_terms(table.interactions)
     )
-    settled, chosen = settle_options(settled, table, settings.cores)
-    settled, selected = settle(settled, table)
-    problem, notes = settled.problem(table), [*table.notes, *shaped, *chosen, *selected]
-    method = choose(method, settled, problem)
+    selected, chosen, history = select_options(selected, table, settings.cores)
+    selected, kept = select_subset(selected, table)
+    problem, notes = selected.problem(table), [*table.notes, *shaped, *chosen, *kept]
+    method = choose(method, selected, problem)
     if partitions:
         problem = over_all_rows(problem, partitions)
         notes.append(
@@ -129,7 +129,9 @@ def fit(
 
     def result_of(idata: xr.DataTree) -> Fit:
         idata.attrs.update(origin, version=version("pymc-relevance"))
-        return Fit(settled, problem, idata, notes + idata.attrs.get("notes", "").splitlines())
+        if history is not None and len(history):
+            idata["pilot"] = xr.Dataset({k: ("trial", own.tolist()) for k, own in history.items()})
+        return Fit(selected, problem, idata, notes + idata.attrs.get("notes", "").splitlines())
 
     results = map(
         result_of,

@@ -1,6 +1,6 @@
 """Whether the samplers draw from the posteriors they claim.
 
-Usage: python benchmarks/calibration.py [tables [model ...]]
+Usage: python benchmarks/calibration.py [tables [model ...]]   or   [tables] likelihoods [path ...]
 
 Simulation-based calibration (Talts et al., 2018): on a table drawn from the prior, the truth's rank
 among the posterior's draws is uniform. The scale is fixed, and there is no pilot fit and no selection.
@@ -15,15 +15,17 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 from protocol import show
-from pymc_relevance.inference.chain import Chain
+from pymc_relevance.inference.gibbs.chain import Chain
+from pymc_relevance.inference.gibbs.state import Effort
 from pymc_relevance.inference.methods import infer
 from pymc_relevance.inference.results import flatten
-from pymc_relevance.inference.selection.settle import settle
+from pymc_relevance.inference.selection.select import select_subset
 from pymc_relevance.inference.settings import Settings, one_blas_thread
-from pymc_relevance.inference.sweep_state import Effort
 from pymc_relevance.models.algebra.evidence import moments_of
+from pymc_relevance.models.likelihoods.likelihood import LIKELIHOODS
 from pymc_relevance.tables.preparation import prepare
 from pymc_relevance.tables.scale import Scale
+from pymc_relevance.tables.target import Censoring
 from scipy import special, stats
 
 import pymc_relevance as pmr
@@ -46,41 +48,80 @@ MODELS = {
     "Supanova": pmr.Supanova(weight_precision=PRECISION, noise_variance=NOISE),
 }
 PAIRS = [("SparseAnova", "gibbs"), *((name, "nuts") for name in MODELS)]
+SCALES = {
+    "lognormal": Scale("log", 0.0, 1.0),
+    "bernoulli": Scale("logit", 0.0, 2.0),
+    **dict.fromkeys(["poisson", "negative-binomial"], Scale("count", 0.5, 0.5)),
+}
+# Of `SparseAnova` under gibbs.
+PATHS = {
+    **{
+        f"{name}{', groups' * grouped}": {"likelihood": name, "grouped": grouped}
+        for name in LIKELIHOODS
+        for grouped in (False, True)
+    },
+    "heteroscedastic, groups": {"likelihood": "normal", "grouped": True, "spread": ["x0"]},
+    "censored student-t, groups": {"likelihood": "student-t", "grouped": True, "censor": 1.0},
+}
 DRAWS, THINNING = 200, 10
 
 
-def fixed_table(rows, inputs):
+def fixed_table(rows, inputs, likelihood="normal", grouped=False, censor=None):
+    """Only its inputs, groups and scale are used."""
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.uniform(size=(rows, inputs))).add_prefix("x")
     frame["y"] = np.sin(5 * frame.x0) + 2 * frame.x1 + rng.normal(0, 0.1, rows)
-    return replace(prepare(frame, "y"), given_scale=Scale("identity", 0.0, 1.0))
+    if likelihood == "bernoulli":
+        frame["y"] = 1 * (frame.y > 1)
+    frame = frame.assign(batch=np.arange(rows) // 4) if grouped else frame
+    table = prepare(frame, "y", groups="batch" if grouped else None)
+    scale = SCALES.get(likelihood, Scale("identity", 0.0, 1.0))
+    return replace(table, given_scale=scale, censoring=censor and Censoring(upper=censor))
 
 
-def quantities(f, noise_sd, y):
+def with_target(table, y):
+    y = np.exp(y) if table.link == "log" else y.astype(float)
+    if table.censoring and (censored := 1 * (y >= table.censoring.upper)).any():
+        table, y = replace(table, censored=censored), y.clip(max=table.censoring.upper)
+    return replace(table, encoded_target=y)
+
+
+def quantities(f, variables, y):
     """Of rows x draws. The misfit involves the data, so a sampler that ignored them would fail."""
-    return np.stack(
-        [noise_sd, f[0], f[1] - f[2], f.std(axis=0), ((y[:, None] - f) ** 2).mean(axis=0)]
-    )
+    misfit = ((y[:, None] - f) ** 2).mean(axis=0)
+    return np.stack([f[0], f[1] - f[2], f.std(axis=0), misfit, *variables])
 
 
 @one_blas_thread()
-def ranks_p_value(name, method, tables):
+def ranks_p_value(name, method, tables, path=None):
     """The least p-value that the ranks are uniform, times the number of tests."""
-    table = fixed_table(25, 3)
-    model = settle(MODELS[name], table)[0]  # a subset is chosen once, from another target
-    with model.problem(table).joint():
+    options = dict(PATHS[path]) if path else {}
+    grouped, censor = options.pop("grouped", False), options.pop("censor", None)
+    table = fixed_table(40 if path else 25, 3, options.get("likelihood"), grouped, censor)
+    model = select_subset(replace(MODELS[name], **options), table)[
+        0
+    ]  # chosen once, for another target
+    names, observed = (
+        list(model.problem(table).noise.priors),
+        "log_y" if table.link == "log" else "y",
+    )
+    with model.problem(with_target(table, np.zeros(table.rows))).joint():
         prior = pm.sample_prior_predictive(
-            tables, var_names=["mean", "noise_sd", "y"], random_seed=0
+            tables, var_names=["mean", *names, observed], random_seed=0
         )
     truths, ranks = prior["prior"].isel(chain=0), []
-    for index, y in enumerate(prior["prior_predictive"]["y"].values[0]):
-        problem = model.problem(replace(table, encoded_target=y))
-        draws = flatten(
-            next(infer(method, problem, Settings(DRAWS, 200, 1, 1, index, False))), THINNING
+    for index, y in enumerate(prior["prior_predictive"][observed].values[0]):
+        problem = model.problem(own := with_target(table, y))
+        settings = Settings(DRAWS, 200 if method == "nuts" else 60, 1, 1, index, False)
+        draws = flatten(next(infer(method, problem, settings)), THINNING)
+        f = (truths["mean"].values[index][:, None] - table.scale.location) / table.scale.unit
+        truth = quantities(
+            f, [truths[n].values[index : index + 1] for n in names], own.standard_target
         )
-        found = quantities(problem.block.evaluate(draws, table.values), draws["noise_sd"], y)
-        truth = truths["mean"].values[index][:, None], truths["noise_sd"].values[index : index + 1]
-        ranks.append((found < quantities(*truth, y)).sum(axis=1))
+        found = quantities(
+            problem.block.at_rows(draws), [draws[n] for n in names], own.standard_target
+        )
+        ranks.append((found < truth).sum(axis=1))
     uniform = (ranks + np.random.default_rng(0).random(np.shape(ranks))) / (DRAWS // THINNING + 1)
     # The second form sees a posterior that is too wide or too narrow.
     tests = stats.kstest(np.hstack([uniform, np.abs(2 * uniform - 1)]), "uniform").pvalue
@@ -105,7 +146,7 @@ def joint_test(sweeps, planted=False):
         chain.step(tuning=False)
         state = chain.state
         large = [
-            np.mean(state.log_term_variance[chain.prior.order == o] > cut)
+            np.mean(state.log_term_variance[chain.prior.basis.order == o] > cut)
             for o in (0, 1)
             for cut in (-9, -4)
         ]
@@ -138,9 +179,15 @@ def joint_test(sweeps, planted=False):
 
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 200
-    if not (named := sys.argv[2:]):
+    if sys.argv[2:3] == ["likelihoods"]:
+        for each in sys.argv[3:] or PATHS:
+            print(
+                f"{each}: p = {ranks_p_value('SparseAnova', 'gibbs', count, each):.3f}", flush=True
+            )
+    elif not sys.argv[2:]:
         joint = [{"planted": p, "largest z": joint_test(60_000, p)} for p in (False, True)]
         show("Joint-distribution test", joint)
+    named = sys.argv[2:]
     for model_name, method_name in (pair for pair in PAIRS if pair[0] in named or not named):
         p_value = ranks_p_value(
             model_name, method_name, count * (5 if method_name == "gibbs" else 1)

@@ -13,8 +13,7 @@ from fastrvm import RVR
 from protocol import fit, scores, show, splits, timed
 from pymc_relevance.inference.selection.kernel_search import chooser
 from pymc_relevance.inference.selection.length_scales import learn_scales
-from pymc_relevance.models.kernel_expansion import standardised_kernels
-from pymc_relevance.models.kernels.library import Kernel
+from pymc_relevance.models.bases.kernels import Kernel, standardised_kernels
 from pymc_relevance.tables.preparation import prepare
 from sklearn.datasets import make_friedman1
 from sklearn.model_selection import GridSearchCV
@@ -101,14 +100,13 @@ def select(model, train, length_scale):
     """The search alone, at fixed length scales: its subset, and a function that predicts with it."""
     table = prepare(train, train.columns[-1])
     kernel = Kernel.on(table, "ard-rbf", length_scale)
-    functions, mean, sd = standardised_kernels(kernel, kernel.rows)
+    rows = kernel.features(table.values)
+    functions, mean, sd = standardised_kernels(kernel, rows, rows)
     subset = chooser(model)(functions, table.standard_target)[0]
 
     def predict(new):
         kept = subset.members
-        design = kernel(
-            np.ascontiguousarray(kernel.rows[:, kept]), kernel.features(table.encode(new))
-        )
+        design = kernel(np.ascontiguousarray(rows[:, kept]), kernel.features(table.encode(new)))
         return table.scale.restored(subset.mean @ ((design - mean[kept]) / sd[kept]))
 
     return subset, predict
@@ -153,7 +151,12 @@ def delve(folder):
             train = data.iloc[start : start + 1024]
             table = prepare(train, train.columns[-1])
             start_kernel = Kernel.on(table, "ard-rbf")
-            width = learn_scales(SEARCHES["RVM"], start_kernel, table.standard_target).length_scale
+            width = learn_scales(
+                SEARCHES["RVM"],
+                start_kernel,
+                start_kernel.features(table.values),
+                table.standard_target,
+            ).length_scale
             for method, model in SEARCHES.items():
                 subset, predict = select(model, train, width)
                 error = np.mean((predict(test) - test.iloc[:, -1]) ** 2) / variance

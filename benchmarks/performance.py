@@ -127,7 +127,8 @@ def after_a_long_fit():
 
 def gradients():
     import plain
-    from pymc_relevance.inference.density import collapsed_density, model_density
+    from pymc_relevance.inference.gradient.collapsed import collapsed_density
+    from pymc_relevance.inference.gradient.density import model_density
     from pymc_relevance.inference.results import flatten
     from pymc_relevance.inference.settings import one_blas_thread
 

@@ -1,6 +1,6 @@
 """Effective draws per CPU second, beside plain PyMC. Usage: python benchmarks/speed.py [model ...]
 
-Both sides are timed over the whole call, after a short run that fills the compilers' disk caches.
+Both censored are timed over the whole call, after a short run that fills the compilers' disk caches.
 ESS is the lowest bulk ESS: over the plain model's relevance hyperparameters, and over everything
 that the product's diagnostics check and, for the ARD models, their hyperparameters as well.
 """
@@ -14,7 +14,7 @@ import pandas as pd
 import plain
 import pymc as pm
 from protocol import fit, show, splits, timed
-from pymc_relevance.inference.density import collapsed_density
+from pymc_relevance.inference.gradient.collapsed import collapsed_density
 from pymc_relevance.inference.laplace import highest_mode
 from pymc_relevance.tables.preparation import prepare
 from sklearn.gaussian_process import GaussianProcessRegressor

@@ -12,20 +12,22 @@ import numpy as np
 import xarray as xr
 from tqdm import tqdm
 
-from ..models.problem import Problem
-from .density import Density, collapsed_density
-from .gaussian import Gaussian, pareto_k
+from ..models.core.problem import Problem
+from .evidence.gaussian import Gaussian, pareto_k
+from .gradient.density import Density
 from .results import Approximation
 from .settings import Settings
-from .start import starting_point
+from .target import completed, gradient_target
 
 _STAGE = 400
 _MOST_STAGES = 80
 _STEP_SIZES = (0.05, 0.02, 0.008)
 # The root mean square, over the variables, of the change in a mean (in sds) and in a log sd.
-_SETTLED = 0.1
+_CONVERGED = 0.1
 _ELBO_DRAWS = 100
 _START_SD = 0.1
+# With more weights, or with group effects, the real likelihood would take as long as a sampler does.
+_MOST_WEIGHTS = 150
 
 
 @dataclass(frozen=True)
@@ -36,16 +38,18 @@ class Advi:
         return True
 
     def takes_noise(self, problem: Problem) -> bool:
-        return problem.can_collapse
+        return problem.is_normal or (
+            problem.block.size <= _MOST_WEIGHTS and not problem.noise.group_effects
+        )
 
     def run(self, problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
-        density = collapsed_density(problem, starting_point(problem, settings))
+        density = gradient_target(problem, settings)
         rng = settings.generators()[0]
         gaussian, path, converged = maximise_elbo(density, self.full_rank, settings, rng)
         points, log_proposal = gaussian.draw(settings.draws, rng)
         k = pareto_k(density.value_and_gradient, points, log_proposal)
         result = Approximation(converged, "ELBO", path, pareto_k=k)
-        yield result.to_datatree(problem, problem.restore(density.variables(points), rng))
+        yield result.to_datatree(problem, completed(problem, density.variables(points), rng))
 
 
 def maximise_elbo(
@@ -60,14 +64,14 @@ def maximise_elbo(
     optimiser = _Adam(density, start, np.full(size, np.log(_START_SD)), rng)
     path: list[float] = []
     with settings.progress("Optimising", None) as bar:
-        gaussian, converged = _until_settled(optimiser, _STEP_SIZES, path, bar)
+        gaussian, converged = _until_converged(optimiser, _STEP_SIZES, path, bar)
         if full_rank:
             optimiser = _Adam(density, gaussian.mean, np.log(gaussian.root), rng, full_rank=True)
-            gaussian, converged = _until_settled(optimiser, _STEP_SIZES[1:], path, bar)
+            gaussian, converged = _until_converged(optimiser, _STEP_SIZES[1:], path, bar)
     return gaussian, path, converged
 
 
-def _until_settled(
+def _until_converged(
     optimiser: "_Adam", step_sizes: tuple[float, ...], path: list[float], bar: tqdm
 ) -> tuple[Gaussian, bool]:
     # The same normal numbers score every stage, so that a change stands out from the noise.
@@ -89,7 +93,7 @@ def _until_settled(
             if (
                 level == len(step_sizes) - 1
                 and level_off
-                and _distance(previous, gaussian) < _SETTLED
+                and _distance(previous, gaussian) < _CONVERGED
             ):
                 return gaussian, True
             level = min(level + 1, len(step_sizes) - 1)

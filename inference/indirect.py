@@ -1,91 +1,108 @@
 """A method that cannot take a problem's noise runs on its surrogate. The noise is drawn afterwards."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from operator import call
 
 import numpy as np
 import xarray as xr
 
-from ..models.algebra.row_noise import log_determinant
-from ..models.block import Draws, chunks, select
-from ..models.problem import Problem
-from ..tables.groups import runs_of_rows
-from .noise_chain import NoiseChain
+from ..models.algebra.chunks import Draws, chunks, select
+from ..models.core.problem import Problem
+from ..models.core.structures import HasTermPrior
+from .gibbs.guide import from_anova
+from .laplace import fit_normal
 from .results import flatten, to_datatree
-from .rounds import Matched, function_at, with_noise
 from .settings import Settings
-from .surrogate import NOISE_ROWS
+from .surrogate.matching import Matched, SampledNoise, match_in_rounds, with_noise
+from .surrogate.noise_chain import NoiseChain
+from .surrogate.surrogate import Surrogate
 
-_EVIDENCE_DRAWS = 50
+_MOST_REFITS, _REFIT_DRAWS, _EVIDENCE_DRAWS = 12, 50, 50
+
+
+def match_surrogate(problem: Problem, settings: Settings) -> Matched:
+    rng = np.random.default_rng(settings.seed)
+    start = from_anova(problem, rng)
+    if isinstance(problem.block, HasTermPrior):
+        return start
+    quick = replace(settings, draws=_REFIT_DRAWS, progressbar=False)
+
+    def sample(current: Surrogate) -> Draws:
+        return flatten(fit_normal(current.pose(problem), quick))
+
+    return match_in_rounds(problem, start.surrogate, sample, 1, _MOST_REFITS, rng)
 
 
 def with_real_noise(
     results: Iterable[xr.DataTree], problem: Problem, matched: Matched, settings: Settings
 ) -> Iterator[xr.DataTree]:
-    generators = np.random.default_rng(settings.seed + 1).spawn(settings.chains)
-    noises = [_NoiseGivenF(problem, rng) for rng in generators]
-    for plain in results:
-        count, sweeps = plain["posterior"].sizes["chain"], plain.attrs.get("sweeps_a_draw")
-        jobs = [
-            partial(noises[index].draw, flatten(plain.isel(chain=[index])), sweeps)
-            for index in range(count)
+    rng = np.random.default_rng(settings.seed + 1)
+    noises: list[_NoiseGivenF] = []
+    for normal in results:
+        count, sweeps = normal["posterior"].sizes["chain"], normal.attrs.get("sweeps_a_draw")
+        noises = noises or [
+            _NoiseGivenF(problem, matched.surrogate, own) for own in rng.spawn(count)
         ]
-        chains = settings.map(call, jobs)
-        idata = to_datatree(problem, chains)
-        if "sample_stats" in plain:
-            idata["sample_stats"] = plain["sample_stats"].to_dataset()
-        if "approximation" in plain:
-            outcome = plain["approximation"].to_dataset()
-            gap = _evidence_gap(problem, matched, flatten(plain), generators[0])
+        jobs = [
+            partial(noises[i].draw, flatten(normal.isel(chain=[i])), sweeps) for i in range(count)
+        ]
+        idata = to_datatree(problem, settings.map(call, jobs))
+        if "sample_stats" in normal:
+            idata["sample_stats"] = normal["sample_stats"].to_dataset()
+        if "approximation" in normal:
+            outcome = normal["approximation"].to_dataset()
+            gap = _evidence_gap(problem, matched.surrogate, flatten(normal), rng)
             moved = outcome[["log_evidence", "objective", "final_objective"]] + gap
             idata["approximation"] = outcome.assign({**moved.data_vars, "pareto_k": np.nan})
-        idata.attrs = {**plain.attrs, "surrogate": "settled" if matched.settled else "unsettled"}
+        idata.attrs = {
+            **normal.attrs,
+            "surrogate": "converged" if matched.converged else "unconverged",
+        }
         yield idata
 
 
 class _NoiseGivenF:
     """One chain's noise. A chain that has only grown longer keeps what was drawn for its old sweeps."""
 
-    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
-        self.problem, table = problem, problem.table
-        self.rows = runs_of_rows(table.rows, table.groups, NOISE_ROWS)
-        self.chain = NoiseChain(problem.noise, rng, self.rows)
+    def __init__(self, problem: Problem, guide: Surrogate, rng: np.random.Generator) -> None:
+        self.block, self.noise = problem.block, SampledNoise(problem, guide, rng)
         self.records: dict[int, dict[str, np.ndarray]] = {}
 
     def draw(self, draws: Draws, sweeps_a_draw: int | None) -> dict[str, np.ndarray]:
-        records = self.records if sweeps_a_draw else {}
+        records, rows = self.records if sweeps_a_draw else {}, self.noise.rows
         sweeps = (sweeps_a_draw or 1) * np.arange(1, len(draws["noise_sd"]) + 1)
         new = np.flatnonzero(~np.isin(sweeps, list(records)))
-        for part in chunks(len(new), len(self.rows)):
-            functions = function_at(self.problem, select(draws, new[part]), self.rows).T.copy()
+        for part in chunks(len(new), len(rows)):
+            functions = self.block.at_rows(select(draws, new[part]), rows).T.copy()
             for sweep, f in zip(sweeps[new[part]], functions, strict=True):
-                if not records:
-                    self.chain.warm_up(f)
-                self.chain.step(f)
-                records[sweep] = self.chain.record()
+                records[sweep] = self.noise.draw(f)
         return with_noise(draws, [records[sweep] for sweep in sweeps.tolist()])
 
 
 def _evidence_gap(
-    problem: Problem, matched: Matched, draws: Draws, rng: np.random.Generator
+    problem: Problem, surrogate: Surrogate, draws: Draws, rng: np.random.Generator
 ) -> float:
     """What the log evidence gains, on average, when the real likelihood replaces the surrogate."""
-    surrogate, table = matched.surrogate, problem.table
+    noise, gaps = problem.noise, []
     few = select(draws, slice(None, None, max(len(draws["noise_sd"]) // _EVIDENCE_DRAWS, 1)))
-    pattern, level = surrogate.pattern()
-    chain, functions, gaps = NoiseChain(problem.noise, rng), function_at(problem, few).T.copy(), []
+    chain, functions = NoiseChain(surrogate, rng), problem.block.at_rows(few).T.copy()
     chain.warm_up(functions[0])
     for f, noise_sd in zip(functions, few["noise_sd"], strict=True):
-        chain.step(f)
-        mean, precision = (
-            chain.mean(f),
-            surrogate.precision * level * (table.scale.unit / noise_sd) ** 2,
-        )
-        real = chain.law.log_likelihood(
-            chain.observed, mean, chain.variables, chain.spread, chain.sides
-        )
-        normal = (np.log(precision / (2 * np.pi)) - precision * (surrogate.target - mean) ** 2) / 2
-        gaps.append(np.sum(real - normal))
-    uncensored = table.log_jacobian.sum() - table.scale.log_jacobian(table.target, None).sum()
-    return float(np.mean(gaps) + log_determinant(pattern) + uncensored)
+        chain.step(f, tuning=False)
+        predictor = chain.predictor(f)
+        relative = surrogate.level * (problem.table.scale.unit / noise_sd) ** 2
+        gap = noise.log_likelihood(predictor, chain.variables, chain.spread).sum()
+        gap -= _log_normal(surrogate.row_target - predictor, surrogate.precision * relative)
+        if noise.group_effects:
+            gap += noise.group_effects.log_density(chain.effect, chain.variables).sum()
+            gap -= _log_normal(
+                surrogate.group_target - chain.effect, surrogate.group_precision * relative
+            )
+        gaps.append(gap)
+    return float(np.mean(gaps) - surrogate.covariance.log_determinant / 2)
+
+
+def _log_normal(residual: np.ndarray, precision: np.ndarray) -> float:
+    return np.sum(np.log(precision / (2 * np.pi)) - precision * residual**2) / 2

@@ -8,21 +8,22 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
+from ..models.algebra.chunks import Draws
 from ..models.algebra.evidence import draw_standard_weights
-from ..models.block import Draws
-from ..models.problem import Problem
-from ..models.structures import HasGammaEvidence
-from .density import Density, collapsed_density
-from .gaussian import climb, laplace, pareto_k
-from .kept_terms import has_weight_space, weight_space
+from ..models.core.problem import Problem
+from ..models.core.structures import HasGammaEvidence
+from .evidence.gaussian import climb, laplace, pareto_k
+from .evidence.kept_terms import has_weight_space, weight_space
+from .evidence.weight_search import WeightSearch, from_several_starts
+from .gradient.collapsed import collapsed_density
+from .gradient.density import Density
 from .results import Approximation
 from .settings import Settings
-from .weight_search import WeightSearch, from_several_starts
 
 _MOST_CYCLES, _MOST_CLIMBS, _MOST_STEPS = 400, 4, 2000
 # Each cycle moves a log variance this part of the way to its re-estimate, and by at most 1.
 _DAMPING = 0.5
-_SETTLED = 0.02
+_CONVERGED = 0.02
 
 
 def supports(problem: Problem) -> bool:
@@ -30,14 +31,14 @@ def supports(problem: Problem) -> bool:
 
 
 def takes_noise(problem: Problem) -> bool:
-    return problem.is_plain
+    return problem.is_normal
 
 
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
-    yield fit_plain(problem, settings)
+    yield fit_normal(problem, settings)
 
 
-def fit_plain(problem: Problem, settings: Settings) -> xr.DataTree:
+def fit_normal(problem: Problem, settings: Settings) -> xr.DataTree:
     if has_weight_space(problem):
         return from_several_starts(
             problem, weight_space(problem, settings), settings, _re_estimate, _draw
@@ -56,11 +57,11 @@ def _over_hyperparameters(problem: Problem, settings: Settings) -> xr.DataTree:
     """For a model whose evidence is exact."""
     density, rng = collapsed_density(problem), settings.generators()[0]
     mode, path, ends = highest_mode(density)
-    gaussian, log_evidence, settled = laplace(density.value_and_gradient, mode)
+    gaussian, log_evidence, converged = laplace(density.value_and_gradient, mode)
     points, log_proposal = gaussian.draw(settings.draws, rng)
     k = pareto_k(density.value_and_gradient, points, log_proposal)
-    result = Approximation(settled, "log posterior", path, log_evidence, k, ends)
-    return result.to_datatree(problem, problem.restore(density.variables(points), rng))
+    result = Approximation(converged, "log posterior", path, log_evidence, k, ends)
+    return result.to_datatree(problem, problem.with_weights(density.variables(points), rng))
 
 
 def _draw(
@@ -98,7 +99,7 @@ def _re_estimate(search: WeightSearch) -> None:
         gamma = 1 - result.spread
         count = np.append(space.by_group(gamma), search.moments.rows - gamma.sum())
         change = search.priors.mode(count, search.sums_of_squares()) - search.log_variances
-        if at_mode and np.abs(change).max() < _SETTLED:
+        if at_mode and np.abs(change).max() < _CONVERGED:
             break
         search.log_variances += np.clip(_DAMPING * change, -1, 1)
     else:

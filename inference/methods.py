@@ -4,19 +4,17 @@ Adding a method is one new file, and a line here.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Protocol
 
-import numpy as np
 import xarray as xr
 
-from ..models.model import Model
-from ..models.problem import Problem
+from ..models.core.model import Model
+from ..models.core.problem import Problem
 from ..tables.errors import InputError, listing
-from . import gibbs, laplace, nuts, variational
+from . import laplace, nuts, variational
 from .advi import Advi
-from .indirect import with_real_noise
-from .rounds import from_anova, settle_surrogate
+from .gibbs import sampler
+from .indirect import match_surrogate, with_real_noise
 from .settings import Settings
 
 
@@ -32,7 +30,7 @@ class Method(Protocol):
 
 
 METHODS: dict[str, Method] = {
-    "gibbs": gibbs,
+    "gibbs": sampler,
     "nuts": nuts,
     "advi": Advi(full_rank=False),
     "fullrank_advi": Advi(full_rank=True),
@@ -54,11 +52,8 @@ def choose(name: str | None, model: Model, problem: Problem) -> str:
 def infer(name: str, problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
     """Yield the method's draws, and more careful ones when asked again."""
     method = METHODS[name]
-    if not method.takes_noise(problem):
-        matched = settle_surrogate(problem, settings)
-        results = method.run(matched.surrogate.pose(problem), settings)
-        return with_real_noise(results, problem, matched, settings)
-    if not problem.is_plain and method is not gibbs:
-        matched = from_anova(problem, np.random.default_rng(settings.seed))
-        problem = replace(problem, guide=matched.surrogate.pose(problem))
-    return method.run(problem, settings)
+    if method.takes_noise(problem):
+        return method.run(problem, settings)
+    matched = match_surrogate(problem, settings)
+    results = method.run(matched.surrogate.pose(problem), settings)
+    return with_real_noise(results, problem, matched, settings)

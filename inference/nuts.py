@@ -1,4 +1,4 @@
-"""`method="nuts"`: nutpie's No-U-Turn sampler, with the linear weights integrated out."""
+"""`method="nuts"`: nutpie's No-U-Turn sampler, with the linear weights integrated out or whitened."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..models.block import LinearBlock
-from ..models.problem import Problem
-from .density import Density, collapsed_density, has_gamma_density
+from ..models.core.block import LinearBlock
+from ..models.core.problem import Problem
+from .gradient.collapsed import collapsed_density, has_gamma_density
+from .gradient.density import Density
 from .results import marked_if_short, to_datatree
-from .settings import LEAST_DRAWS, Settings
-from .start import starting_point
+from .settings import LEAST_DRAWS, MOST_EXACT_ROWS, Settings
+from .target import completed, gradient_target
 
 # Steps a kept draw and the target acceptance rate: of the first run, and of a slower second one.
 _ATTEMPTS = ((1, 0.85), (3, 0.95))
@@ -24,7 +25,7 @@ def supports(problem: Problem) -> bool:
 
 
 def takes_noise(problem: Problem) -> bool:
-    return problem.can_collapse
+    return problem.is_normal or problem.table.rows <= MOST_EXACT_ROWS
 
 
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
@@ -38,7 +39,7 @@ def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
         kept = slice(thinning - 1, None, thinning)
         collapsed = [density.variables(own[kept]) for own in trace["posterior"]["position"].values]
         chains = settings.map(
-            lambda pair: problem.restore(*pair), zip(collapsed, generators, strict=False)
+            lambda pair: completed(problem, *pair), zip(collapsed, generators, strict=False)
         )
         idata = to_datatree(problem, chains, _statistics(trace, thinning))
         yield marked_if_short(idata, settings.draws, settings.chains)
@@ -53,8 +54,9 @@ def _target(problem: Problem, settings: Settings) -> tuple[Density, np.ndarray, 
         return density, np.array(modes), 0.5
     # A network's chains start apart, at its prior, so that R-hat can see if they end apart. With its
     # output weights sampled too, they would all stay there, and miss every interaction.
-    at_prior = problem.is_plain and not isinstance(problem.block, LinearBlock)
-    density = collapsed_density(problem, None if at_prior else starting_point(problem, settings))
+    density = gradient_target(
+        problem, settings, from_optimum=isinstance(problem.block, LinearBlock)
+    )
     return density, np.array(density.starts), 1.0
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from ..models.block import Draws
-from ..models.problem import Problem
+from ..models.algebra.chunks import Draws
+from ..models.core.problem import Problem
 
 
 def to_datatree(

@@ -13,6 +13,8 @@ from tqdm import tqdm
 from ..tables.errors import InputError, check_count
 
 DEFAULT_DRAWS, DEFAULT_TUNE, LEAST_DRAWS = 1000, 500, 4
+# Past this many rows, a sampler runs on the surrogate unless the noise is independent and normal.
+MOST_EXACT_ROWS = 25_000
 
 
 @contextmanager

@@ -1,35 +1,34 @@
-"""The steps of slice sampling, for compiled code."""
+"""Neal's slice sampler by shrinkage. Python and compiled code call these same steps."""
 
 from typing import NamedTuple
 
 import numpy as np
-
-from ..models.algebra.lapack import compiled
+from numba.extending import register_jitable
 
 
 class Slice(NamedTuple):
-    """Neal's shrinking interval around zero, the current point."""
+    """An interval around zero, the current point, and the step to try in it."""
 
     lower: float
     upper: float
     step: float
 
 
-@compiled
+@register_jitable
 def between(lower: float, upper: float, rng: np.random.Generator) -> Slice:
     return Slice(lower, upper, lower + (upper - lower) * rng.random())
 
 
-@compiled
+@register_jitable
 def window(width: float, rng: np.random.Generator) -> Slice:
     lower = -width * rng.random()
     return between(lower, lower + width, rng)
 
 
-@compiled
+@register_jitable
 def shrink(tried: Slice, rng: np.random.Generator) -> Slice:
-    if tried.upper - tried.lower < 1e-12:
-        raise FloatingPointError("The Gibbs sampler reached a state with no posterior density.")
+    if tried.upper - tried.lower < 1e-14:
+        raise FloatingPointError("The sampler reached a state with no posterior density.")
     if tried.step < 0:
         return between(tried.step, tried.upper, rng)
     return between(tried.lower, tried.step, rng)

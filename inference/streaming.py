@@ -1,6 +1,6 @@
 """Inference on a table out of memory. A sample fixes the basis, and partitions reduce to its moments.
 
-Plain noise needs one pass. Any other has no sufficient statistics, so its Gaussian surrogate is matched
+Independent normal noise needs one pass. Any other has no sufficient statistics, so its Gaussian surrogate is matched
 afresh in each of a few more passes.
 """
 
@@ -11,15 +11,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..models.algebra.evidence import Moments, moments_of
-from ..models.block import Draws, LinearBlock, accumulate, chunks, select
-from ..models.problem import Problem
+from ..models.algebra.chunks import Draws, chunks, select
+from ..models.algebra.evidence import Moments, accumulate, moments_of
+from ..models.core.block import LinearBlock
+from ..models.core.problem import Problem
 from ..tables.errors import InputError
-from ..tables.partitions import Partitions
+from ..tables.io.partitions import Partitions
+from .gibbs.guide import by_sweeps
 from .indirect import with_real_noise
 from .methods import METHODS
 from .results import flatten
-from .rounds import by_sweeps
 from .settings import Settings, one_blas_thread
 
 _PASSES, _DRAWS, _SWEEPS = 3, 16, 60
@@ -36,7 +37,7 @@ class _Pass:
     def __call__(self, part: pd.DataFrame) -> Moments:
         block, table = self.problem.block, self.problem.table
         assert isinstance(block, LinearBlock)
-        target, sides = table.target_of(part)
+        target, censored = table.target_of(part)
         labelled = ~np.isnan(target)
         values, target = table.encode(part)[labelled], target[labelled]
         if (unknown := table.unknown(values).any(axis=0)).any():
@@ -52,7 +53,7 @@ class _Pass:
                         block.design(values[p]),
                         values[p],
                         target[p],
-                        sides if sides is None else sides[labelled][p],
+                        censored if censored is None else censored[labelled][p],
                     )
                     for p in chunks(len(values), block.size)
                 ),
@@ -60,7 +61,11 @@ class _Pass:
             )
 
     def _moments(
-        self, design: np.ndarray, values: np.ndarray, target: np.ndarray, sides: np.ndarray | None
+        self,
+        design: np.ndarray,
+        values: np.ndarray,
+        target: np.ndarray,
+        censored: np.ndarray | None,
     ) -> Moments:
         scale, noise, draws = self.problem.table.scale, self.problem.noise, self.draws
         if draws is None:
@@ -69,8 +74,8 @@ class _Pass:
         spread, totals = np.broadcast_to(spread, f.shape), np.zeros((2, len(f)))
         for index in range(f.shape[1]):
             draw = select(draws, index)
-            totals += noise.law.score(
-                scale.observed(target), f[:, index], draw, spread[:, index], sides
+            totals += noise.likelihood.score(
+                scale.observed(target), f[:, index], draw, spread[:, index], censored
             )
         slope, precision = totals / f.shape[1]
         root = np.sqrt(precision * self.level)
@@ -78,28 +83,26 @@ class _Pass:
         return moments_of(np.ascontiguousarray(design.T) * root, working * root)
 
 
-def over_all_rows(problem: Problem, partitions: Partitions) -> Problem:
+def over_all_rows(sample: Problem, partitions: Partitions) -> Problem:
     """The problem of a sample, with the moments of every row."""
-    moments = Moments(*partitions.total(_Pass(problem)))
-    table = replace(problem.table, unsampled_rows=moments.rows - problem.table.rows)
-    block = problem.block.on(table)
-    block.moments = moments  # type: ignore[attr-defined]
-    return replace(problem, block=block)
+    moments = Moments(*partitions.total(_Pass(sample)))
+    table = replace(sample.table, unsampled_rows=moments.rows - sample.table.rows)
+    return Problem.of(sample.block.model.bind(table, sample.block.basis), sample.noise, moments)
 
 
 def infer_in_passes(
     name: str, problem: Problem, partitions: Partitions, settings: Settings
 ) -> Iterator[xr.DataTree]:
-    if problem.is_plain:
+    if problem.is_normal:
         return METHODS[name].run(problem, settings)
     matched = by_sweeps(problem, np.random.default_rng(settings.seed))
-    plain, level = matched.surrogate.pose(problem), matched.surrogate.pattern()[1]
+    posed, draws = matched.surrogate.pose(problem), matched.draws
     brief = Settings(_DRAWS, _SWEEPS, chains=1, cores=1, seed=settings.seed, progressbar=False)
-    light, draws = replace(problem, block=problem.block.on(problem.table)), matched.draws
+    light = Problem.of(problem.block, problem.noise)  # with no moments to send to the workers
     for remaining in reversed(range(_PASSES)):
-        plain.block.moments = Moments(*partitions.total(_Pass(light, draws, level)))  # type: ignore[attr-defined]
+        moments = Moments(*partitions.total(_Pass(light, draws, matched.surrogate.level)))
+        posed = replace(posed, known_moments=moments)
         if remaining:
-            draws = flatten(
-                next(with_real_noise(METHODS["gibbs"].run(plain, brief), problem, matched, brief))
-            )
-    return with_real_noise(METHODS[name].run(plain, settings), problem, matched, settings)
+            results = METHODS["gibbs"].run(posed, brief)
+            draws = flatten(next(with_real_noise(results, problem, matched, brief)))
+    return with_real_noise(METHODS[name].run(posed, settings), problem, matched, settings)

@@ -10,16 +10,16 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
-from ..models.block import Draws
-from ..models.problem import Problem
-from ..models.weight_space import VariancePriors
-from .kept_terms import has_weight_space, weight_space
+from ..models.algebra.chunks import Draws
+from ..models.core.problem import Problem
+from ..models.core.weight_space import VariancePriors
+from .evidence.kept_terms import has_weight_space, weight_space
+from .evidence.weight_search import WeightSearch, from_several_starts
 from .results import Approximation
 from .settings import Settings
-from .weight_search import WeightSearch, from_several_starts
 
 _MOST_UPDATES = 3000
-_SETTLED = 1e-3
+_CONVERGED = 1e-3
 
 
 def supports(problem: Problem) -> bool:
@@ -27,7 +27,7 @@ def supports(problem: Problem) -> bool:
 
 
 def takes_noise(problem: Problem) -> bool:
-    return problem.is_plain
+    return problem.is_normal
 
 
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
@@ -50,7 +50,7 @@ def _ascend(search: WeightSearch) -> None:
         at_mode = search.descend(3)
         factors, bound = _update(search)
         search.path.append(bound)
-        if at_mode and np.abs(factors.log_harmonic_mean - search.log_variances).max() < _SETTLED:
+        if at_mode and np.abs(factors.log_harmonic_mean - search.log_variances).max() < _CONVERGED:
             search.converged = True
             return
         search.log_variances = factors.log_harmonic_mean

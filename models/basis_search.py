@@ -7,12 +7,26 @@ All the weights share one precision, so sparsity has to come from an explicit se
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
 
 from ..tables.errors import InputError
 from ..tables.table import Table
 from .algebra.active_set import SharedPrecision
-from .kernel_expansion import ExpansionBlock, KernelExpansion
+from .blocks.expansion import ExpansionBlock
+from .core.kernel_expansion import KernelExpansion
+
+
+def shared_precision(prior: "BasisSearch", block: ExpansionBlock, x: np.ndarray) -> Any:
+    import pymc as pm
+
+    weight_precision = pm.Gamma("weight_precision", *prior.weight_precision, dims="group")
+    kernel_sd = weight_precision[block.grouped_prior.owner[1:]] ** -0.5  # the same for every kernel
+    weight_sd = pm.math.concatenate([[1.0], kernel_sd])  # the intercept comes first
+    standard_weight = pm.Normal("standard_weight", dims="function")
+    weight = pm.Deterministic("weight", weight_sd * standard_weight, dims="function")
+    return pm.Data("design", block.design(x), dims=("row", "function")) @ weight
 
 
 @runtime_checkable
@@ -35,6 +49,8 @@ class BasisSearch(KernelExpansion):
 
     strategy: Strategy | None = field(default=None)
 
+    function = shared_precision
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.strategy is not None and (
@@ -51,5 +67,5 @@ class BasisSearch(KernelExpansion):
             "f = intercept + sum of weight * standardised kernel, with intercept ~ Normal(0, 1)",
         ]
 
-    def bind(self, table: Table) -> ExpansionBlock:
-        return self.expansion(table, each_its_own=False)
+    def bind(self, table: Table, basis: Any = None) -> ExpansionBlock:
+        return ExpansionBlock(self, table, basis or self.basis_for(table), each_its_own=False)

@@ -1,5 +1,6 @@
 """The Gamma hyperprior that every model takes as an argument."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import isfinite, lgamma, log
 from numbers import Real
@@ -36,8 +37,6 @@ class Gamma:
     def log_density_of_log(self, log_value: Any) -> Any:
         return self.shape * log_value - self.rate * np.exp(log_value) - self.log_normaliser
 
-    def declare(self, name: str, **keywords: Any) -> Any:
-        """Add this variable to the current `pm.Model`."""
-        import pymc as pm
-
-        return pm.Gamma(name, alpha=float(self.shape), beta=float(self.rate), **keywords)
+    def __iter__(self) -> Iterator[float]:
+        """So that a model can write `pm.Gamma(name, *prior)`."""
+        return iter((float(self.shape), float(self.rate)))

@@ -7,9 +7,23 @@ left are the relevance vectors.
 """
 
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from ..tables.table import Table
-from .kernel_expansion import ExpansionBlock, KernelExpansion
+from .blocks.expansion import ExpansionBlock
+from .core.kernel_expansion import KernelExpansion
+
+
+def relevance_vectors(prior: "RelevanceVectorMachine", block: ExpansionBlock, x: np.ndarray) -> Any:
+    import pymc as pm
+
+    weight_precision = pm.Gamma("weight_precision", *prior.weight_precision, dims="group")
+    weight_sd = pm.math.concatenate([[1.0], weight_precision**-0.5])  # the intercept comes first
+    standard_weight = pm.Normal("standard_weight", dims="function")
+    weight = pm.Deterministic("weight", weight_sd * standard_weight, dims="function")
+    return pm.Data("design", block.design(x), dims=("row", "function")) @ weight
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -27,6 +41,8 @@ class RelevanceVectorMachine(KernelExpansion):
         How many rows are candidates. Unset, all of them, up to 4,000.
     """
 
+    function = relevance_vectors
+
     def describe(self) -> list[str]:
         return [
             f"weight_precision[kernel] ~ {self.weight_precision}",
@@ -34,5 +50,5 @@ class RelevanceVectorMachine(KernelExpansion):
             "f = intercept + sum of weight * standardised kernel, with intercept ~ Normal(0, 1)",
         ]
 
-    def bind(self, table: Table) -> ExpansionBlock:
-        return self.expansion(table, each_its_own=True)
+    def bind(self, table: Table, basis: Any = None) -> ExpansionBlock:
+        return ExpansionBlock(self, table, basis or self.basis_for(table), each_its_own=True)

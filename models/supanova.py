@@ -6,21 +6,32 @@ Each kept term is a cubic spline kernel with a Gamma precision of its own.
 """
 
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from ..tables.table import Table
-from .block import Draws
-from .grouped_prior import GroupedBlock, GroupedPrior
-from .kernels.anova import AnovaBasis
-from .model import Model, Selection
+from .bases.anova import AnovaBasis
+from .blocks.terms import SupanovaBlock
+from .core.model import Model
+from .core.selection import Selection, selection_of
 from .priors import Gamma
 from .sparse_anova import SparseAnova
-from .term_block import TermBlock
 
 SPLINE_DECAY = 4.0
+
+
+def supanova(prior: "Supanova", block: SupanovaBlock, x: np.ndarray) -> Any:
+    import pymc as pm
+
+    term, frequency = block.basis.owner[1:], np.exp(block.basis.log_frequency[1:])
+
+    weight_precision = pm.Gamma("weight_precision", *prior.weight_precision, dims="term")
+    term_sd = (weight_precision[term] * frequency**SPLINE_DECAY) ** -0.5
+    weight_sd = pm.math.concatenate([[1.0], term_sd])  # the intercept comes first
+    standard_weight = pm.Normal("standard_weight", dims="function")
+    weight = pm.Deterministic("weight", weight_sd * standard_weight, dims="function")
+    return pm.Data("design", block.design(x), dims=("row", "function")) @ weight
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +52,7 @@ class Supanova(Model):
     selection: Selection | None = field(default=None, compare=False, repr=False, kw_only=True)
 
     default_method = "laplace"
+    function = supanova
 
     def describe(self) -> list[str]:
         return [
@@ -55,30 +67,6 @@ class Supanova(Model):
     def full_basis(self, table: Table) -> AnovaBasis:
         return SparseAnova(order=self.order).bind(table).basis
 
-    def bind(self, table: Table) -> "SupanovaBlock":
-        selection = self.settled(table)
-        return SupanovaBlock(
-            table, self.full_basis(table).keeping(selection.kept), self.weight_precision, selection
-        )
-
-
-class SupanovaBlock(TermBlock, GroupedBlock):
-    def __init__(
-        self, table: Table, basis: AnovaBasis, precision: Gamma, selection: Selection
-    ) -> None:
-        super().__init__(table, basis, anchored=False)
-        self.selection = selection
-        owner = np.searchsorted(basis.starts, np.arange(basis.size), side="right") - 1
-        relative = np.exp(-SPLINE_DECAY * basis.log_frequency)
-        self.grouped_prior = GroupedPrior(precision, owner, relative, "term", selection.start)
-        self.dims["weight_precision"] = ("term",)
-
-    def term_variance(self, draws: Draws) -> np.ndarray:
-        return 1 / draws["weight_precision"]
-
-    def kept(self, draws: Draws) -> pd.DataFrame:
-        sizes = {
-            "functions": np.diff(self.basis.starts),
-            "variance": np.median(self.term_variance(draws), axis=0),
-        }
-        return pd.DataFrame(sizes, index=pd.Index(self.basis.labels, name="name"))
+    def bind(self, table: Table, basis: Any = None) -> SupanovaBlock:
+        basis = basis or self.full_basis(table).keeping(selection_of(self, table).kept)
+        return SupanovaBlock(self, table, basis, SPLINE_DECAY)

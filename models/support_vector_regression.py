@@ -4,22 +4,40 @@
 
 The classical machine is this posterior's mode. Its C is signal_variance / scale, and its tube is
 epsilon scales wide on each side. Those and the kernel's width have priors here, not a grid search.
+The loss is in `likelihoods/insensitive.py`.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from ..tables.table import Table
-from .ard_gaussian_process import ProcessBlock
-from .block import Block
-from .grouped_prior import GroupedBlock, GroupedPrior
-from .kernels.centres import spread_centres
-from .kernels.library import SCALED, Kernel, KernelName, check_kernel, inducing_points
-from .kernels.marginal import with_fixed_signs
-from .model import Model
+from .ard_gaussian_process import gaussian_process
+from .bases.expansions import Eigenfunctions, InducingPoints
+from .bases.kernels import SCALED, Kernel, KernelName, check_kernel, inducing_points
+from .blocks.expansion import FixedKernelBlock
+from .blocks.process import ProcessBlock
+from .core.block import Block
+from .core.model import Model
+from .likelihoods.insensitive import EpsilonInsensitive
 from .priors import Gamma
+
+
+def support_vectors(prior: "SupportVectorRegression", block: Any, x: np.ndarray) -> Any:
+    import pymc as pm
+
+    if prior.kernel in SCALED:  # with length scales to learn, the prior is the ARD process's
+        return gaussian_process(prior, block, x)
+
+    # The design holds the kernel's eigenfunctions, so that f ~ GP(0, 1 + kernel / weight_precision).
+    weight_precision = pm.Gamma("weight_precision", *prior.signal_precision, dims="group")
+    kernel_sd = weight_precision[block.grouped_prior.owner[1:]] ** -0.5
+    weight_sd = pm.math.concatenate([[1.0], kernel_sd])  # the intercept comes first
+    standard_weight = pm.Normal("standard_weight", dims="function")
+    weight = pm.Deterministic("weight", weight_sd * standard_weight, dims="function")
+    return pm.Data("design", block.design(x), dims=("row", "function")) @ weight
+
 
 # Every centre is a variable for the sampler here, so there are fewer than in a Gaussian process.
 USUAL_CENTRES = 80
@@ -51,7 +69,8 @@ class SupportVectorRegression(Model):
     noise_variance: Gamma = Gamma(0.5, 0.5)
 
     default_method = "nuts"
-    default_likelihood = "epsilon-insensitive"
+    default_likelihood = EpsilonInsensitive.name
+    function = support_vectors
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -71,38 +90,11 @@ class SupportVectorRegression(Model):
         centres, notes = inducing_points(self.centres or USUAL_CENTRES, table.rows)
         return replace(self, centres=centres), notes
 
-    def bind(self, table: Table) -> Block:
-        sized = self.sized_for(table)[0]
+    def bind(self, table: Table, basis: Any = None) -> Block:
+        sized, one_scale = self.sized_for(table)[0], self.kernel == "rbf"
+        count = sized.centres or 0
         if self.kernel in SCALED:
-            return ProcessBlock(sized, table, one_scale=self.kernel == "rbf")
-        return FixedKernelBlock(sized, table)
-
-
-class FixedKernelBlock(GroupedBlock):
-    """A kernel with nothing to learn, as its Nystrom eigenfunctions."""
-
-    def __init__(self, model: SupportVectorRegression, table: Table) -> None:
-        self.table, self.kernel = table, Kernel.on(table, model.kernel)
-        rows = self.kernel.rows
-        self.centres = rows[:, spread_centres(rows, model.centres or table.rows)]
-        eigenvalue, vectors = np.linalg.eigh(self.kernel(self.centres, self.centres))
-        seen = eigenvalue > 1e-10 * eigenvalue[-1]
-        # Scaled to a mean variance of 1 at the centres, so that one prior suits every kernel.
-        self.whitening = with_fixed_signs(vectors[:, seen]) / np.sqrt(
-            eigenvalue[seen] * eigenvalue.mean()
-        )
-        self.size = 1 + int(seen.sum())
-        owner = np.r_[-1, np.zeros(self.size - 1, dtype=int)]
-        self.grouped_prior = GroupedPrior(
-            model.signal_precision, owner, np.ones(self.size), "group", np.log([1, 0.1])
-        )
-        functions = ["intercept", *(f"eigenfunction {index}" for index in range(1, self.size))]
-        self.coords = {"input": table.names, "function": functions, "group": ["all"]}
-        self.dims = {
-            "weight_precision": ("group",),
-            **dict.fromkeys(["standard_weight", "weight"], ("function",)),
-        }
-
-    def design(self, values: np.ndarray) -> np.ndarray:
-        kernel = self.kernel(self.kernel.features(values), self.centres)
-        return np.column_stack([np.ones(len(values)), kernel @ self.whitening])
+            basis = basis or InducingPoints.of(table, count, one_scale)
+            return ProcessBlock(sized, table, basis, one_scale)
+        basis = basis or Eigenfunctions.of(Kernel.on(table, self.kernel), table.values, count)
+        return FixedKernelBlock(sized, table, basis)

@@ -1,5 +1,3 @@
-from .analysis.comparison import Comparison as Comparison
-from .analysis.comparison import compare as compare
 from .analysis.component_fit import ComponentFit as ComponentFit
 from .analysis.component_fit import from_idata as from_idata
 from .analysis.diagnostics import ConvergenceWarning as ConvergenceWarning
@@ -7,11 +5,13 @@ from .analysis.diagnostics import Diagnostics as Diagnostics
 from .analysis.fit import Fit as Fit
 from .analysis.fit import load as load
 from .analysis.pipeline import fit as fit
-from .analysis.stability import Stability as Stability
-from .analysis.stability import stability as stability
+from .analysis.studies.comparison import Comparison as Comparison
+from .analysis.studies.comparison import compare as compare
+from .analysis.studies.stability import Stability as Stability
+from .analysis.studies.stability import stability as stability
 from .estimators import RelevanceClassifier as RelevanceClassifier
 from .estimators import RelevanceRegressor as RelevanceRegressor
-from .inference.gibbs_step import CollapsedGibbs as CollapsedGibbs
+from .inference.gibbs.step import CollapsedGibbs as CollapsedGibbs
 from .inference.selection.strategies import BasisPursuit as BasisPursuit
 from .inference.selection.strategies import FloatingSearch as FloatingSearch
 from .inference.selection.strategies import MatchingPursuit as MatchingPursuit
@@ -23,7 +23,7 @@ from .inference.selection.strategies import PlusTakeAway as PlusTakeAway
 from .models.ard_gaussian_process import ArdGaussianProcess as ArdGaussianProcess
 from .models.ard_network import ArdNetwork as ArdNetwork
 from .models.basis_search import BasisSearch as BasisSearch
-from .models.component import Component as Component
+from .models.core.component import Component as Component
 from .models.priors import Gamma as Gamma
 from .models.relevance_vector_machine import RelevanceVectorMachine as RelevanceVectorMachine
 from .models.sparse_anova import SparseAnova as SparseAnova
@@ -45,4 +45,4 @@ from .report.ranking import plot_relevance as plot_relevance
 from .report.ranking import plot_stability as plot_stability
 from .tables.errors import InputError as InputError
 from .tables.examples import load_example as load_example
-from .tables.reading import read_table as read_table
+from .tables.io.reading import read_table as read_table

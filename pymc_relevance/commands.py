@@ -9,8 +9,8 @@ import pandas as pd
 import pymc_relevance as pmr
 
 from .analysis.display import printable, rounded
-from .analysis.files import check_writable
 from .analysis.pipeline import fit_quietly
+from .analysis.storage.files import check_writable
 from .cli import MODELS
 from .tables.errors import unknown
 from .tables.target import Censor

@@ -16,7 +16,7 @@ from sklearn.utils.validation import (
 )
 
 from .analysis.pipeline import fit
-from .models.model import Model
+from .models.core.model import Model
 from .tables.errors import InputError
 from .tables.frames import as_frame
 from .tables.preparation import MIN_ROWS

@@ -1,8 +1,14 @@
 """The first screen of the report, in plain sentences."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
-from ..analysis.fit import Fit
+if TYPE_CHECKING:
+    from ..analysis.fit import Fit
+
 
 SURE, LIKELY = 0.9, 0.5
 _NAMED, _LISTED = 3, 6

@@ -1,15 +1,19 @@
 """ArviZ's own diagnostic plots, of the quantities that a reader relies on. Each returns its Figure."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 from matplotlib.figure import Figure
 
-from ..analysis.fit import Fit
 from ..tables.errors import InputError
 from .style import WIDTH, chosen, styled, text
+
+if TYPE_CHECKING:
+    from ..analysis.fit import Fit
 
 _LEADING = 3
 

@@ -12,8 +12,8 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..analysis.effects import term_inputs
 from ..analysis.explanation import Explanation
+from ..analysis.shares.effects import term_inputs
 from ..analysis.summaries import CI_PROB
 from ..tables.errors import InputError
 from .style import (

@@ -1,6 +1,9 @@
 """Plots of how the fit went: its predictions, a network's weights, a search's or an optimiser's path."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,10 +12,12 @@ from matplotlib.collections import PatchCollection
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from ..analysis.fit import Fit
 from ..analysis.summaries import CI_PROB
 from ..tables.errors import InputError
 from .style import BLUE, GREY, VERMILION, chosen, panel, rows_panel, stamped, styled, text
+
+if TYPE_CHECKING:
+    from ..analysis.fit import Fit
 
 MOST_POINTS = 1000
 _BINS = 10

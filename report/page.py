@@ -1,11 +1,13 @@
 """The report: one HTML file with no script, whose pictures are inside it."""
 
+from __future__ import annotations
+
 from base64 import b64encode
 from collections.abc import Callable
 from importlib.metadata import version
 from importlib.resources import files
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
 import matplotlib.pyplot as plt
@@ -13,12 +15,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
 
-from ..analysis.files import PathLike, check_writable, replacing
-from ..analysis.fit import Fit
+from ..analysis.storage.files import PathLike, check_writable, replacing
 from ..models.ard_network import ArdNetwork
-from ..tables.vetting import DISGUISE
+from ..tables.vetting import LEAKAGE
 from . import answer, checks, effects, fitting, ranking
 from .style import any_script, styled
+
+if TYPE_CHECKING:
+    from ..analysis.fit import Fit
 
 _MAIN_EFFECTS, _INTERACTIONS, _TERM_ROWS, _WORST_CHECKS = 12, 6, 20, 5
 _MOST_VECTOR_POINTS = 150  # more are smaller as pixels
@@ -57,7 +61,7 @@ def write_report(fit: Fit, path: PathLike) -> None:
         model_name=type(fit.model).__name__,
         sentences=answer.sentences(fit, inputs, interactions),
         trust=answer.trust(fit),
-        warnings=[note for note in fit.notes if DISGUISE in note][:2],
+        warnings=[note for note in fit.notes if LEAKAGE in note][:2],
         inputs=inputs,
         interactions=interactions[interactions["prob"] > _WORTH_DRAWING].head(_TERM_ROWS),
         pictures=pictures,

@@ -1,17 +1,21 @@
 """Plots of what matters: the ranking, its ranks, the interactions, and its stability."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ..analysis.explanation import Explanation
-from ..analysis.relevance import Grouping
-from ..analysis.stability import Stability
+from ..analysis.shares.relevance import Grouping
 from ..analysis.summaries import CI_PROB
 from .style import BLUE, GREY, chosen, heatmap, rows_panel, stamped, styled, text
+
+if TYPE_CHECKING:
+    from ..analysis.studies.stability import Stability
 
 _SURE = 0.9
 

@@ -28,7 +28,7 @@ class Input:
     name: str
     kind: Literal["number", "time", "category"]
     levels: tuple[Hashable, ...] = ()
-    has_gaps: bool = False
+    has_missing: bool = False
     pools: bool = False  # whether the last level stands for every label but the others
     is_transform: bool = False  # whether the name is a formula's expression, not a column's
 
@@ -36,22 +36,22 @@ class Input:
     def of(cls, name: str, cells: pd.Series) -> "Input":
         cells = tidy(cells)
         present = cells.dropna()
-        has_gaps = len(present) < len(cells)
+        has_missing = len(present) < len(cells)
         if types.is_datetime64_any_dtype(cells):
-            return cls(name, "time", has_gaps=has_gaps)
+            return cls(name, "time", has_missing=has_missing)
         if isinstance(cells.dtype, pd.CategoricalDtype):
             levels = present.cat.remove_unused_categories().cat.categories.tolist()
         elif cells.dtype == object and (dates := as_dates(name, cells)) is not None:
-            return cls(name, "time", has_gaps=has_gaps or dates.hasnans)
+            return cls(name, "time", has_missing=has_missing or dates.hasnans)
         elif types.is_bool_dtype(present.infer_objects()) or not _holds_numbers(present):
             levels = sorted(present.drop_duplicates().tolist(), key=str)
         else:
-            return cls(name, "number", has_gaps=has_gaps)
+            return cls(name, "number", has_missing=has_missing)
         if len(levels) <= MAX_LEVELS:
-            return cls(name, "category", tuple(levels), has_gaps)
+            return cls(name, "category", tuple(levels), has_missing)
         common = set(present.value_counts().index[: MAX_LEVELS - 1].tolist())
         kept = (*(level for level in levels if level in common), "(other levels)")
-        return cls(name, "category", kept, has_gaps, pools=True)
+        return cls(name, "category", kept, has_missing, pools=True)
 
     def encode(self, cells: pd.Series) -> np.ndarray:
         cells = tidy(cells)
@@ -67,7 +67,7 @@ class Input:
     def unknown(self, values: np.ndarray) -> np.ndarray:
         """Which encoded values the fit has learned nothing about: a new level, or a first gap."""
         is_new = values == UNSEEN if self.kind == "category" else False
-        return is_new | (np.isnan(values) & (not self.has_gaps))
+        return is_new | (np.isnan(values) & (not self.has_missing))
 
     def decode(self, values: np.ndarray) -> pd.Index:
         """Encoded values back in the user's own terms."""

@@ -54,12 +54,12 @@ class Formula:
         except (formulaic.errors.FormulaicError, SyntaxError) as error:
             cause = str(error).splitlines()[0].rstrip(".")
             raise InputError(f"Cannot read the formula: {cause}. {example}") from None
-        sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
-        if not all(isinstance(side, formulaic.SimpleFormula) for side in sides):
+        censored = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
+        if not all(isinstance(side, formulaic.SimpleFormula) for side in censored):
             raise InputError(f"The formula needs one target, a ~, and the inputs. {example}")
         left, right = (
             [[f for f in term.factors if f.eval_method.value != "literal"] for term in side or ()]
-            for side in sides
+            for side in censored
         )
         if [len(term) for term in left] != [1]:
             raise InputError(f"The formula must have one target. {example}")

@@ -44,7 +44,7 @@ def batches(name: str, cells: pd.Series) -> Groups:
 def repeats(inputs: Sequence[Input], values: np.ndarray) -> Groups | None:
     """Rows with identical inputs, unless they are few, or are the cells of a factorial design.
 
-    An offset for each cell of a few categories would be the very thing that the fit looks for.
+    A random intercept for each cell of a few categories would be the very thing that the fit looks for.
     """
     if _mostly_distinct(values):
         return None

@@ -98,7 +98,7 @@ def _prepare(
     if vetting.is_constant(encoded_target):
         raise InputError(f"The target {target!r} is constant, so there is nothing to explain.")
     kept, values, remarks = _encoded_inputs(frame, names, target, asked_for=inputs is not None)
-    notes += [*vetting.disguises(kept, values, outcome, encoded_target), *unlabelled, *remarks]
+    notes += [*vetting.leakage_notes(kept, values, outcome, encoded_target), *unlabelled, *remarks]
     if groups is not False:
         labels = [] if batch is None else [batches(batch, frame[batch]).codes]
         rows = without_copies(np.column_stack([values, *labels]), encoded_target)
@@ -146,8 +146,8 @@ def _encoded_inputs(
 
 
 def _censored(table: Table, frame: pd.DataFrame, censoring: Censoring) -> Table:
-    sides = censoring.sides(frame, table.target)
-    if (count := np.count_nonzero(sides)) > table.rows - MIN_ROWS // 2:
+    censored = censoring.indicators(frame, table.target)
+    if (count := np.count_nonzero(censored)) > table.rows - MIN_ROWS // 2:
         raise InputError(
             f"{count} of the {table.rows} targets are censored, which leaves too few measured ones. "
             "A flag is True where the value is only a bound."
@@ -156,7 +156,7 @@ def _censored(table: Table, frame: pd.DataFrame, censoring: Censoring) -> Table:
         f"{count} of the {table.rows} targets are censored. Results are for the uncensored target."
     )
     return replace(
-        table, censoring=censoring, sides=sides if count else None, notes=(*table.notes, note)
+        table, censoring=censoring, censored=censored if count else None, notes=(*table.notes, note)
     )
 
 

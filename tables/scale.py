@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 # "log" has noise added to the logarithm. "count" and "logit" link f to the target's mean.
 type Link = Literal["identity", "log", "count", "logit"]
 
-_LOGIT_SCALE = 2.0  # near the sd of the logistic noise, as 1 is for a standardised target
 _LARGEST_LOG = 300.0
 
 
@@ -22,17 +21,15 @@ class Scale:
     unit: float
 
     @classmethod
-    def of(cls, target: np.ndarray, link: Link, robust: bool) -> "Scale":
-        if link == "logit":
-            return cls(link, float(logit(target.mean())), _LOGIT_SCALE)
-        if link == "count":
-            return cls(link, float(np.log(target.mean())), max(np.log(target + 0.5).std(), 0.1))
-        values = np.log(target) if link == "log" else target
+    def standardising(cls, target: np.ndarray, log: bool = False, robust: bool = False) -> "Scale":
+        """With `robust`, no outlier sets the scale."""
+        values = np.log(target) if log else target
         if robust:
-            values = _fenced(values)
+            values = _winsorised(values)
         deviation = values - values.mean()
         largest = np.abs(deviation).max()  # squares of extreme units would overflow or vanish
-        return cls(link, float(values.mean()), float(largest * (deviation / largest).std()))
+        unit = float(largest * (deviation / largest).std())
+        return cls("log" if log else "identity", float(values.mean()), unit)
 
     @property
     def is_discrete(self) -> bool:
@@ -57,16 +54,18 @@ class Scale:
             return linked
         return expit(linked) if self.link == "logit" else np.exp(np.minimum(linked, _LARGEST_LOG))
 
-    def log_jacobian(self, target: np.ndarray, sides: np.ndarray | None) -> np.ndarray:
+    def log_jacobian(self, target: np.ndarray, censored: np.ndarray | None) -> np.ndarray:
         """What takes each row's log density into the target's units. A probability needs nothing."""
         if self.is_discrete:
             return np.zeros(len(target))
         each = -np.log(self.unit * (target if self.link == "log" else np.ones(len(target))))
-        return each if sides is None else each * (sides == 0)
+        return each if censored is None else each * (censored == 0)
 
 
-def _fenced(values: np.ndarray) -> np.ndarray:
-    """With far values drawn in, so that no outlier sets the scale."""
+UNIT_SCALE = Scale("identity", 0.0, 1.0)
+
+
+def _winsorised(values: np.ndarray) -> np.ndarray:
     for tail in (0.2, 0.05, 0.01):
         low, high = np.quantile(values, [tail, 1 - tail])
         if high > low:

@@ -26,15 +26,16 @@ class Table:
     notes: tuple[str, ...] = ()
     groups: Groups | None = None
     censoring: Censoring | None = None
-    sides: np.ndarray | None = None  # from the censoring, if any row is censored
+    censored: np.ndarray | None = (
+        None  # 1 for a lower bound and -1 for an upper one, if there are any
+    )
     interactions: tuple[tuple[str, ...], ...] | None = None  # those that a formula names
     unsampled_rows: int = 0  # of a table out of memory, of which these rows are a sample
-    given_scale: Scale | None = None  # in place of one taken from the target
-    link: Link = "identity"
-    robust: bool = False  # whether outliers are kept from setting the scale
-    # A Gaussian surrogate: a target in place of the standardised one, and its noise's pattern.
-    working_target: np.ndarray | None = None
-    row_noise: np.ndarray | None = None
+    given_scale: Scale | None = None  # a likelihood's. Unset, the target is standardised.
+
+    @property
+    def link(self) -> Link:
+        return self.given_scale.link if self.given_scale else "identity"
 
     @property
     def names(self) -> list[str]:
@@ -82,17 +83,16 @@ class Table:
 
     @cached_property
     def scale(self) -> Scale:
-        return self.given_scale or Scale.of(self.target, self.link, self.robust)
+        return self.given_scale or Scale.standardising(self.target)
 
     @cached_property
     def standard_target(self) -> np.ndarray:
         """What every model is written for: mean 0 and variance 1."""
-        working = self.working_target
-        return self.scale.standard(self.target) if working is None else working
+        return self.scale.standard(self.target)
 
     @property
     def log_jacobian(self) -> np.ndarray:
-        return self.scale.log_jacobian(self.target, self.sides)
+        return self.scale.log_jacobian(self.target, self.censored)
 
     def encode(self, data: Data) -> np.ndarray:
         """Other rows, encoded as these were. Columns are matched by name."""
@@ -107,7 +107,7 @@ class Table:
         )
 
     def target_of(self, data: Data) -> tuple[np.ndarray, np.ndarray | None]:
-        """The target of other rows, NaN where it is missing, and the sides it is censored on."""
+        """The target of other rows, NaN where it is missing, and its censoring indicators."""
         frame, rule = as_frame(data), self.censoring
         _require(
             frame,
@@ -121,7 +121,7 @@ class Table:
                 f"The target {self.target_name!r} holds {listing(cells[other].unique().tolist())}, which "
                 f"the fit never saw. Its values are {listing(self.outcome.levels)}."
             )
-        return target, rule.sides(frame, target) if rule else None
+        return target, rule.indicators(frame, target) if rule else None
 
     def _as_modelled(self, encoded: np.ndarray, index: pd.Index) -> np.ndarray:
         if self.link != "logit" or self.outcome.kind == "category":
@@ -135,13 +135,14 @@ class Table:
         return replace(
             self,
             inputs=tuple(
-                replace(self.inputs[i], has_gaps=bool(np.isnan(values[:, i]).any())) for i in kept
+                replace(self.inputs[i], has_missing=bool(np.isnan(values[:, i]).any()))
+                for i in kept
             ),
             values=values[:, kept],
             encoded_target=self.encoded_target[rows],
             index=self.index[rows],
             groups=self.groups and self.groups.take(rows),
-            sides=None if self.sides is None else self.sides[rows],
+            censored=None if self.censored is None else self.censored[rows],
         )
 
 

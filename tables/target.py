@@ -23,7 +23,7 @@ def target_column(name: str, cells: pd.Series) -> Input:
         raise InputError(f"The target {name!r} holds dates. Give it as a number, such as of days.")
     if column.kind == "category" and len(column.levels) > 2:
         if all(isinstance(level, Real) for level in column.levels[: -1 if column.pools else None]):
-            return Input(name, "number", has_gaps=True)
+            return Input(name, "number", has_missing=True)
         raise InputError(
             f"The target {name!r} should hold numbers or two labels, but has {len(column.levels)}: "
             f"{listing(column.levels, 5)}. To explain one of them, make a column of True and False."
@@ -32,8 +32,8 @@ def target_column(name: str, cells: pd.Series) -> Input:
         values = np.unique(column.encode(cells))
         if len(levels := values[~np.isnan(values)].tolist()) == 2:
             whole = [int(level) if level.is_integer() else level for level in levels]
-            return Input(name, "number", tuple(whole), has_gaps=True)
-    return Input(name, column.kind, column.levels, has_gaps=True)
+            return Input(name, "number", tuple(whole), has_missing=True)
+    return Input(name, column.kind, column.levels, has_missing=True)
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,11 @@ class Censoring:
             raise unknown("censor column", censor, frame.columns)
         return cls(column=str(censor))
 
-    def sides(self, frame: pd.DataFrame, target: np.ndarray) -> np.ndarray:
+    def indicators(self, frame: pd.DataFrame, target: np.ndarray) -> np.ndarray:
         """1 where the truth is at least the target, -1 where it is at most that, and else 0."""
         if self.column is not None:
             return self._flags(tidy(frame[self.column]), np.isnan(target))
-        sides = np.zeros(len(target), dtype=int)
+        censored = np.zeros(len(target), dtype=int)
         for side, limit in ((-1, self.lower), (1, self.upper)):
             if limit is not None:
                 if (beyond := side * target > side * limit).any():
@@ -73,17 +73,17 @@ class Censoring:
                         f"The target is {target[beyond][0]:g} in row {frame.index[beyond][0]}, beyond "
                         f"the censoring limit of {limit:g}. Correct the limit, or flag rows in a column."
                     )
-                sides[target == limit] = side
-        return sides
+                censored[target == limit] = side
+        return censored
 
     def _flags(self, cells: pd.Series, unlabelled: np.ndarray) -> np.ndarray:
         keys = [cell.lower() if isinstance(cell, str) else cell for cell in cells.tolist()]
-        sides = np.array([_SIDES.get(key, np.nan) for key in keys], dtype=float)
-        if (unread := np.isnan(sides) & ~unlabelled).any():
+        censored = np.array([_SIDES.get(key, np.nan) for key in keys], dtype=float)
+        if (unread := np.isnan(censored) & ~unlabelled).any():
             row = int(unread.argmax())
             raise InputError(
                 f"The censor column {self.column!r} has {keys[row]!r} in row {cells.index[row]}. Write "
                 "True or 'right' for a value that is a lower bound, 'left' for an upper bound, and "
                 "False or 'none' for a measured one."
             )
-        return np.nan_to_num(sides).astype(int)
+        return np.nan_to_num(censored).astype(int)

@@ -19,7 +19,7 @@ _A_SCALE = re.compile(
 _FEWEST_LABELS = 5
 _MOST_ROWS = 20_000
 _DETERMINES = 0.999  # a rank correlation
-DISGUISE = "may be the target in disguise"
+LEAKAGE = "may be the target in disguise"
 
 
 def is_constant(values: np.ndarray) -> bool:
@@ -40,7 +40,7 @@ def reason_to_drop(
     present = values[~np.isnan(values)]
     if not len(present):
         return "is missing in every row"
-    if is_constant(present) and not column.has_gaps:
+    if is_constant(present) and not column.has_missing:
         return "is constant"
     if asked_for:
         return None
@@ -89,22 +89,22 @@ def remarks(column: Input, values: np.ndarray) -> list[str]:
     return notes
 
 
-def disguises(
+def leakage_notes(
     inputs: tuple[Input, ...], values: np.ndarray, outcome: Input, target: np.ndarray
 ) -> list[str]:
     """Inputs that rise and fall with the target, or that cut it into bands."""
     every = 1 + len(target) // _MOST_ROWS
     return [
-        f"{column.name} {DISGUISE}: it {sign} {outcome.name}. If it was worked out from {outcome.name}, or "
+        f"{column.name} {LEAKAGE}: it {sign} {outcome.name}. If it was worked out from {outcome.name}, or "
         "the other way round, leave it out: it hides what the other inputs do."
         for column, own in zip(inputs, values[::every].T, strict=True)
-        if (sign := _sign_of_disguise(column, own, target[::every]))
+        if (sign := _sign_of_leakage(column, own, target[::every]))
     ]
 
 
-def _sign_of_disguise(column: Input, values: np.ndarray, target: np.ndarray) -> str | None:
+def _sign_of_leakage(column: Input, values: np.ndarray, target: np.ndarray) -> str | None:
     present = ~np.isnan(values)
-    if column.has_gaps and _bands(present * 1.0, target):
+    if column.has_missing and _bands(present * 1.0, target):
         return "is missing for just one range of"
     values, target = values[present], target[present]
     if len(values) < 10 or np.ptp(values) == 0 or np.ptp(target) == 0:

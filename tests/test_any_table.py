@@ -1,6 +1,6 @@
 """Whatever the table, a fit gives finite numbers or an InputError."""
 
-from contextlib import suppress
+import re
 
 import numpy as np
 import pandas as pd
@@ -42,6 +42,7 @@ ODD = {
     "stray word": lambda rng, n: ["oops", *rng.random(n - 1)],
     "text": lambda rng, n: [f"note {x}" for x in rng.random(n)],
 }
+REFUSALS = "at least 10 rows|The target|No input is left|is infinite|should hold|could come first"
 MODELS = [name for name in pmr.__all__ if hasattr(getattr(pmr, name), "build")]
 
 
@@ -92,13 +93,18 @@ def test_any_frame_is_finite_or_refused(fit, kinds, names, rows, seed):
         )
         for _ in range(2)
     )
-    with suppress(pmr.InputError):
+    try:
         fitted = fit(table, draws=10, tune=10, chains=1)
-        assert np.isfinite(fitted.relevance("term")[["mean", "lower", "upper", "prob"]]).all(
-            axis=None
-        )
-        assert np.isfinite(fitted.effect([fitted.table.names[0]])[["lower", "upper"]]).all(
-            axis=None
-        )
-        assert repr(fitted)
-        assert np.isfinite(fitted.predict(new)).all(axis=None)
+    except pmr.InputError as error:
+        assert re.search(REFUSALS, str(error))  # noqa: PT017
+        return
+    assert np.isfinite(fitted.relevance("term")[["mean", "lower", "upper", "prob"]]).all(axis=None)
+    assert np.isfinite(fitted.effect([fitted.table.names[0]])[["lower", "upper"]]).all(axis=None)
+    assert repr(fitted)
+    assert np.isfinite(fitted.predict(table)).all(axis=None)
+    try:
+        predicted = fitted.predict(new)
+    except pmr.InputError as error:
+        assert {"infinite", "mixed", "written dates"} & set(kinds), error  # noqa: PT017
+    else:
+        assert np.isfinite(predicted).all(axis=None)

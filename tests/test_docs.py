@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from pymc_relevance.inference.methods import METHODS
-from pymc_relevance.inference.selection.settle import settle
+from pymc_relevance.inference.selection.select import select_subset
 from pymc_relevance.tables.preparation import prepare
 
 import pymc_relevance as pmr
@@ -35,7 +35,7 @@ def test_the_table_of_methods_is_what_the_methods_say(small):
     }
     table = prepare(small, "y")
     for name, cells in rows:
-        model = settle(getattr(pmr, name)(), table)[0]
+        model = select_subset(getattr(pmr, name)(), table)[0]
         problem = model.problem(table)
         expected = [
             "default" if key == model.default_method else "yes" * method.supports(problem)

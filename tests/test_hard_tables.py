@@ -45,7 +45,8 @@ def test_the_default_finds_the_true_terms_and_covers_new_rows(kind):
     fitted, terms = fitted_on(kind)
     prob = fitted.relevance(by="term")["prob"]
     assert set(prob.index[prob > 0.9]) == set(terms)
-    assert NOTES.get(kind, "") in " ".join(fitted.notes)
+    notes = [note for note in fitted.notes if note != fitted.diagnostics().verdict]
+    assert NOTES[kind] in " ".join(notes) if kind in NOTES else not notes
 
     new = new_rows(kind)
     predicted, y = fitted.predict(new), new.get("_outcome", new.y)
@@ -178,5 +179,5 @@ def test_the_cells_of_a_factorial_design_are_not_repeats(fit):
         }
     )
     fitted = fit(table, **SHORT)
-    assert not fitted.model.offsets
+    assert not fitted.model.group_effects
     assert fitted.relevance(by="term").loc["a:b", "prob"] == 1

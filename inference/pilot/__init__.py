@@ -1,1 +1,1 @@
-"""Short fits that settle the options which the user left unset."""
+"""Short fits that select the options which the user left unset."""

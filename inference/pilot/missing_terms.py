@@ -1,7 +1,7 @@
 """Score tests for what a sparse ANOVA basis lacks: finer functions, pairs and three-way terms.
 
-Each score is measured against its own scatter over the rows, and far rows are drawn in, so neither
-outliers nor a changing spread can pass for structure.
+Each score is measured against its own scatter over the rows, and far rows are winsorised, so neither
+outliers nor heteroscedasticity can pass for structure.
 """
 
 from functools import cached_property
@@ -11,8 +11,8 @@ import numpy as np
 from scipy.fft import dct
 from scipy.special import chdtrc
 
-from ...models.kernels.anova import Term, leading_products
-from .noise_signs import robust_sd
+from ...models.bases.anova import Term, leading_products
+from .residuals import robust_sd
 from .trial import Trial
 
 _FALSE_ALARM = 0.01  # for each of the three searches
@@ -29,12 +29,12 @@ _PART_OF_NOISE, _PART_OF_TARGET = 0.15, 0.005
 class Scores:
     def __init__(self, trial: Trial) -> None:
         self.trial, self.table, self.basis = trial, trial.table, trial.block.basis
-        pull, sd = trial.last_cavity.pull, np.sqrt(trial.last_cavity.pull_variance)
-        limit = np.inf if self.table.scale.is_discrete else 5 * robust_sd(pull / sd) * sd
-        self.pull, self.squares = pull.clip(-limit, limit), np.minimum(pull**2, limit**2) / sd**2
-        # Fitting has taken this part off the scatter, but not off that of a new function's score.
+        score, sd = trial.last_cavity.score, np.sqrt(trial.last_cavity.score_variance)
+        limit = np.inf if self.table.scale.is_discrete else 5 * robust_sd(score / sd) * sd
+        self.score, self.squares = score.clip(-limit, limit), np.minimum(score**2, limit**2) / sd**2
+        # The residuals' variance over the noise's. A new function's score has the larger of the two.
         self.slack = float(np.mean(sd**2 / trial.matched.surrogate.precision))
-        self.slack = self.slack if trial.noise.offset_variance is None else 1.0
+        self.slack = self.slack if trial.noise.group_effects is None else 1.0
 
     def finer_main_effects(self) -> dict[tuple[int, ...], int]:
         """Power in the scores, along an input, at frequencies past its last function."""
@@ -45,7 +45,7 @@ class Scores:
             if self.table.inputs[index].kind == "category" or len(own) >= _MOST_FUNCTIONS:
                 continue
             sums = np.bincount(
-                np.unique(values[present], return_inverse=True)[1], self.pull[present]
+                np.unique(values[present], return_inverse=True)[1], self.score[present]
             )
             power = self.slack * dct(sums, norm="ortho") ** 2 / (np.mean(sums**2) + 1e-300)
             first, last = max(len(own) - 4, 1), min(len(sums), _MOST_FUNCTIONS)
@@ -60,10 +60,10 @@ class Scores:
 
     def finer_interactions(self) -> dict[tuple[int, ...], int]:
         """Rough surfaces chase clusters of rows and predict badly, so they must add a lot."""
-        model, finer, level = self.trial.model, {}, self.trial.matched.surrogate.pattern()[1]
+        model, finer, level = self.trial.model, {}, self.trial.matched.surrogate.level
         worthwhile = self.table.rows * min(_PART_OF_NOISE, _PART_OF_TARGET / level)
         terms = [
-            t for t in map(self.basis.terms.__getitem__, self.trial.awake) if len(t.inputs) > 1
+            t for t in map(self.basis.terms.__getitem__, self.trial.active) if len(t.inputs) > 1
         ]
         for term in terms:
             names = tuple(self.table.names[index] for index in term.inputs)
@@ -79,7 +79,7 @@ class Scores:
     @cached_property
     def leading_inputs(self) -> np.ndarray:
         """Those that clearly matter, the strongest first."""
-        clear = _CLEARLY * self.trial.matched.surrogate.pattern()[1] / self.table.rows
+        clear = _CLEARLY * self.trial.matched.surrogate.level / self.table.rows
         order = np.argsort(-self._strength, kind="stable")
         return order[self._strength[order] > clear]
 
@@ -93,7 +93,7 @@ class Scores:
         """Those of the leading inputs, and those that score well. At first the best few, in any case."""
         width, leading = len(self.table.inputs), self.leading_inputs
         flat = self._first_functions(np.arange(width))
-        scores = _squared_scores(flat, self.pull).reshape(width, 2, width, 2)
+        scores = _squared_scores(flat, self.score).reshape(width, 2, width, 2)
         chance = 2 * np.minimum(chdtrc(1, scores[:, 0, :, 0]), chdtrc(4, scores.sum(axis=(1, 3))))
         # The more of a pair's inputs matter, the fewer such pairs there are to be fooled by.
         rivals = np.where(np.isin(np.arange(width), leading), len(leading), width)
@@ -126,7 +126,7 @@ class Scores:
     def _screen(self, inputs: np.ndarray) -> np.ndarray:
         """For every three inputs, the squared scores of products of their first two functions."""
         flat = self._first_functions(inputs)
-        scores = np.stack([_squared_scores(flat, row) for row in flat * self.pull])
+        scores = np.stack([_squared_scores(flat, row) for row in flat * self.score])
         return scores.reshape((len(inputs), 2) * 3).sum(axis=(1, 3, 5))
 
     def _first_functions(self, inputs: np.ndarray) -> np.ndarray:
@@ -152,7 +152,7 @@ class Scores:
         for count in (1, 8, len(factors)):
             information, axes = np.linalg.eigh(columns[:count] @ solved[:count].T)
             if (seen := information > 1e-4 * abs(information[-1])).any():
-                scores = columns[:count] @ self.pull @ axes[:, seen] / np.sqrt(information[seen])
+                scores = columns[:count] @ self.score @ axes[:, seen] / np.sqrt(information[seen])
                 # Where the rows that these functions lean on are noisier than the model says.
                 weights = (solved[:count] ** 2).sum(axis=0)
                 statistic = scores @ scores / max(weights @ self.squares / weights.sum(), 1)
@@ -161,7 +161,7 @@ class Scores:
         return chance, excess
 
 
-def _squared_scores(functions: np.ndarray, pull: np.ndarray) -> np.ndarray:
+def _squared_scores(functions: np.ndarray, score: np.ndarray) -> np.ndarray:
     """Of the product of every two functions, each over its own scatter."""
     squares = functions**2
-    return ((functions * pull) @ functions.T) ** 2 / ((squares * pull**2) @ squares.T + 1e-300)
+    return ((functions * score) @ functions.T) ** 2 / ((squares * score**2) @ squares.T + 1e-300)

@@ -1,19 +1,24 @@
-"""Settling a model's unset options: the target's scale, the noise, and a sparse ANOVA model's basis."""
+"""Selecting a model's unset options: the target's scale, the noise, and a sparse ANOVA model's basis."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from ...models.kernels.long_tails import long_tailed
-from ...models.model import Model
+from ...models.bases import sizing
+from ...models.bases.long_tails import long_tailed
+from ...models.core.model import Model
+from ...models.likelihoods.normal import Normal
 from ...models.sparse_anova import SparseAnova
 from ...tables.groups import runs_of_rows
 from ...tables.table import Table
-from .noise_signs import gross_rows
-from .reasons import reasons
-from .revision import Open
-from .scales import best_scale, first_trials, other_scales
+from . import proposers
+from .loop import Proposer, improve
+from .notes import notes_on
+from .residuals import gross_rows
 from .trial import Trial
 
 _LEAST_ROWS, _MOST_ROWS = 1000, 4000
@@ -21,88 +26,92 @@ _GRAM_BUDGET = 5e9  # rows x functions^2
 _LIKELY_PAIRS = 50  # that a search offers
 
 
-def settle_options(model: Model, table: Table, cores: int = 1) -> tuple[Model, list[str]]:
-    """The model with nothing left unset, and notes on what was chosen and why."""
-    likelihood = model.likelihood_for(table)
-    model.noise(model.scaled(table))  # refuse a bad option before any work
-    is_anova = isinstance(model, SparseAnova)
-    basis = model if isinstance(model, SparseAnova) else SparseAnova()
-    searching = basis.before_search(table)
-    sized, notes = (searching if is_anova else model).sized_for(table)
-    law_is_open = model.likelihood is None and likelihood != "bernoulli"
-    has_repeats = table.groups is not None and table.groups.column is None
-    settled = replace(
-        sized,
-        likelihood=likelihood,
-        log_target=bool(model.log_target) or likelihood == "lognormal",
-        spread=model.spread if isinstance(model.spread, tuple) else False,
-        offsets=table.groups is not None and model.offsets is not False,
-    )
-    free = Open(
-        tails=law_is_open,
-        spread=model.spread is True or (law_is_open and model.spread is None),
-        offsets=has_repeats and model.offsets is None,
-        pairs=searching is not basis,
-        triples=basis.order is None,
-        functions=basis.functions is None and basis.finer is None,
-        interaction_functions=basis.interaction_functions is None and basis.finer is None,
-    )
-    tailed = long_tailed(table) if is_anova and basis.compress is None else ()
-    if isinstance(settled, SparseAnova):
-        settled = replace(settled, compress=settled.compress or False)
-    needed = (
-        tailed or any(vars(free).values())
-        if is_anova
-        else free.tails or free.spread or free.offsets
-    )
+class Selected(NamedTuple):
+    model: Model  # with nothing left unset
+    notes: list[str]
+    history: pd.DataFrame | None = None
+
+
+def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
+    """The trials are of a sparse ANOVA model. Any other takes its noise from them."""
+    kind = asked.likelihood_for(table)
+    asked.noise(asked.scaled(table))  # refuse a bad option before any work
+    anova = asked if isinstance(asked, SparseAnova) else SparseAnova()
+    searching = replace(anova, **sizing.before_search(anova, len(table.inputs)))
+    is_free = asked.likelihood is None and kind.is_additive
+    noise: dict[str, Any] = {
+        "likelihood": kind.name,
+        "log_target": asked.is_logarithmic,
+        "spread": asked.spread if isinstance(asked.spread, tuple) else False,
+        "group_effects": table.groups is not None and asked.group_effects is not False,
+    }
+    model, notes = (searching if anova is asked else asked).sized_for(table)
+    model = replace(model, **noise)
+    if isinstance(model, SparseAnova):
+        model = replace(model, compress=model.compress or False)
+    if not (offers := _proposers(asked, anova, searching, table, is_free)):
+        return Selected(model, notes + notes_on(asked, model, table))
+
     probe = (
-        settled
-        if isinstance(settled, SparseAnova)
-        else _probe_for(settled, searching.sized_for(table)[0], law_is_open)
+        model if isinstance(model, SparseAnova) else replace(searching.sized_for(table)[0], **noise)
     )
-    sample = _sample(table, probe) if needed else None
-    if sample is None:
-        return settled, notes + reasons(model, settled, table, None)
-
-    scales = [{}, *(other_scales(model, table) if law_is_open else [])]
+    probe = replace(probe, likelihood=Normal.name if is_free else kind.name)
+    sample = _sample(table, probe)
+    if "long tails" in offers:
+        probe = replace(
+            probe, compress=[name for name in long_tailed(table) if name in sample.names]
+        )
     with ThreadPoolExecutor(cores) as pool:
-        first, *rivals = first_trials(probe, sample, scales, tailed, pool.map)
-        found, trial = best_scale(first, rivals, sample, free, pool.map)
-    settled = found if is_anova else _with_noise_of(found, settled, trial, law_is_open)
-    if settled.likelihood == "normal" and settled.log_target:
-        settled = replace(settled, likelihood="lognormal")
-    return settled, notes + reasons(model, settled, table, trial)
+        trial, history = improve(probe, sample, offers, pool.map)
+    model = trial.model if anova is asked else _with_noise_of(trial, model, is_free)
+    model = replace(model, likelihood=model.likelihood_for().named(model.is_logarithmic))
+    return Selected(model, notes + notes_on(asked, model, table, trial, history), history)
 
 
-def _probe_for(model: Model, anova: SparseAnova, law_is_open: bool) -> SparseAnova:
-    return replace(
-        anova,
-        likelihood="normal" if law_is_open else model.likelihood,
-        log_target=model.log_target,
-        spread=model.spread,
-        offsets=model.offsets,
-    )
+def _proposers(
+    asked: Model, anova: SparseAnova, searching: SparseAnova, table: Table, is_free: bool
+) -> dict[str, Proposer]:
+    """Those whose options are open, in the order of their turns. Terms are sought on the right scale."""
+    spread = asked.spread is True or (is_free and asked.spread is None)
+    terms = {
+        "pairs": searching.interactions != anova.interactions,
+        "triples": anova.order is None,
+        "functions": anova.functions is None and anova.finer is None,
+        "surfaces": anova.interaction_functions is None and anova.finer is None,
+    }
+    has_repeats = table.groups is not None and table.groups.column is None
+    turns: list[tuple[str, Any, Proposer]] = [
+        ("noise", is_free or spread, partial(proposers.noise, tails=is_free, spread=spread)),
+        ("scale", is_free and asked.log_target is None, partial(proposers.scale, asked=asked)),
+        (
+            "long tails",
+            anova is asked and anova.compress is None and long_tailed(table),
+            proposers.raw_inputs,
+        ),
+        ("overdispersion", is_free, proposers.simpler_likelihood),
+        ("repeats", has_repeats and asked.group_effects is None, proposers.independent_repeats),
+    ]
+    offers = {topic: proposer for topic, is_open, proposer in turns if is_open}
+    if any(terms.values()) and (offers or anova is asked):
+        offers["terms"] = partial(proposers.terms, **terms)
+    return offers
 
 
-def _with_noise_of(probe: SparseAnova, model: Model, trial: Trial, law_is_open: bool) -> Model:
-    """A model whose own loss is not the quadratic keeps it, but for gross errors and offsets.
+def _with_noise_of(trial: Trial, model: Model, is_free: bool) -> Model:
+    """A model whose own loss is not the quadratic keeps it, but for gross errors and group effects.
 
     A loss with a flat tube cannot tell close repeats from rows without noise.
     """
-    likelihood, spread = probe.likelihood, probe.spread
-    keeps_its_loss = law_is_open and model.default_likelihood != "normal" and not probe.offsets
-    if keeps_its_loss and not (likelihood == "student-t" and gross_rows(trial.residual).any()):
-        likelihood, spread = model.default_likelihood, False
-    return replace(
-        model,
-        likelihood=likelihood,
-        log_target=probe.log_target,
-        spread=spread,
-        offsets=probe.offsets,
-    )
+    probe = trial.model
+    own = replace(model, **{name: getattr(probe, name) for name in ("log_target", "group_effects")})
+    has_own_loss = is_free and model.default_likelihood != probe.default_likelihood
+    has_gross_errors = trial.noise.likelihood.is_robust and gross_rows(trial.residual).any()
+    if has_own_loss and not (probe.group_effects or has_gross_errors):
+        return own
+    return replace(own, likelihood=probe.likelihood, spread=probe.spread)
 
 
-def _sample(table: Table, probe: SparseAnova) -> Table | None:
+def _sample(table: Table, probe: SparseAnova) -> Table:
     """The rows for the trials. The most extreme targets are among them, however rare they are."""
     width = len(table.inputs)
     pairs = width**2 / 2 * (probe.order != 1) if not probe.search_pairs else _LIKELY_PAIRS

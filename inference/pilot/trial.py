@@ -6,19 +6,23 @@ from typing import Any
 import numpy as np
 from scipy.special import log_ndtr, logsumexp, ndtri_exp
 
-from ...models.block import select
-from ...models.likelihoods import Additive
+from ...models.algebra.chunks import select
+from ...models.likelihoods.counts import are_counts
 from ...models.sparse_anova import SparseAnova
 from ...tables.table import Table
-from ..leave_out import Cavity, LeaveOut
-from ..rounds import by_sweeps
+from ..gibbs.guide import by_sweeps
+from ..surrogate.leave_out import Cavity, LeaveOut
+from .residuals import is_noise_free
 
 _ROUNDS = 6
 _HELD_OUT_DRAWS = 4
+# When this part of the rows share one target, a narrow distribution can shrink onto it.
+TIED = 0.2
+_MOST_WRITTEN_OFF = (0.25, 0.03)  # of the rows, in a table without such ties and with them
 
 
 class Trial:
-    """Its seed is fixed, so that the settled model does not depend on the user's."""
+    """Its seed is fixed, so that the selected model does not depend on the user's."""
 
     def __init__(self, model: SparseAnova, table: Table) -> None:
         self.model, self.problem = model, model.problem(table)
@@ -26,8 +30,8 @@ class Trial:
         self.block: Any = self.problem.block
         self.matched = by_sweeps(self.problem, np.random.default_rng(0), _ROUNDS)
         self.draws = self.matched.draws
-        # Repeats are left out together. A batch's other rows stay, or its offset would hide the rest.
-        repeats = None if self.noise.is_batched else table.groups
+        # Repeats are left out together. A batch's other rows stay, or its effect would hide the rest.
+        repeats = None if table.groups and table.groups.column is not None else table.groups
         self.group = repeats.codes if repeats else np.arange(table.rows)
 
         leave_out = LeaveOut(self.problem, self.matched.surrogate, self.group)
@@ -45,9 +49,37 @@ class Trial:
         self.log_density = logsumexp(densities, axis=0, b=1 / len(draws)) + self.table.log_jacobian
 
     @cached_property
-    def awake(self) -> np.ndarray:
+    def score(self) -> float:
+        """The held-out log density, less 1 for each hyperparameter, since those saw every row."""
+        density = self.log_density
+        if are_counts(self.table.target).all():  # to stand beside a probability, it cannot pass 1
+            density = np.minimum(density, 0)
+        if self._has_collapsed:
+            return -np.inf
+        spread = len(self.noise.spread.labels) if self.noise.spread else 0
+        return float(density.sum() - len(self.active) - spread - len(self.noise.priors))
+
+    @cached_property
+    def tied(self) -> float:
+        """The part of the rows that share the commonest target."""
+        table = self.table
+        measured = table.target if table.censored is None else table.target[table.censored == 0]
+        return (np.unique(measured, return_counts=True)[1].max() - 1) / len(measured)
+
+    @property
+    def _has_collapsed(self) -> bool:
+        """Heavy tails can shrink their core onto some of the rows, and write the rest off."""
+        most = _MOST_WRITTEN_OFF[int(self.tied > TIED)]
+        return self.noise.likelihood.is_robust and np.mean(np.abs(self.residual) > 5) > most
+
+    @cached_property
+    def is_noise_free(self) -> bool:
+        return is_noise_free(self.noise.observed, self.cavity.mean)
+
+    @cached_property
+    def active(self) -> np.ndarray:
         """The terms that mattered to the data in most draws."""
-        sampling_variance = self.matched.surrogate.pattern()[1] / self.table.rows
+        sampling_variance = self.matched.surrogate.level / self.table.rows
         return np.flatnonzero(np.median(self.draws["term_variance"], axis=0) > sampling_variance)
 
     @cached_property
@@ -57,15 +89,16 @@ class Trial:
     @cached_property
     def sd(self) -> np.ndarray:
         """Of each held-out residual, if the noise is additive."""
-        assert isinstance(self.noise.law, Additive)
-        size = np.median(self.noise.law.size(self.draws))
+        size = np.median(self.noise.likelihood.size(self.draws))
         return np.sqrt(self.cavity.variance + (size * self.spread) ** 2)
 
     @cached_property
     def residual(self) -> np.ndarray:
         """Held out and standardised. A censored row's is drawn from beyond its bound."""
         residual = (self.noise.observed - self.cavity.mean) / self.sd
-        if (sides := self.table.sides) is None:
+        if (censored := self.table.censored) is None:
             return residual
-        tail = log_ndtr(-sides * residual) - np.random.default_rng(0).exponential(size=len(sides))
-        return np.where(sides == 0, residual, -sides * ndtri_exp(tail))
+        tail = log_ndtr(-censored * residual) - np.random.default_rng(0).exponential(
+            size=len(censored)
+        )
+        return np.where(censored == 0, residual, -censored * ndtri_exp(tail))

@@ -1,17 +1,16 @@
-"""Settling a kernel expansion: its length scales, its centres, and the error that choosing them hides."""
+"""A kernel expansion's length scales, its centres, and the error that choosing them hides."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from ...models.algebra.active_set import ActiveSet, SharedPrecision
+from ...models.bases.centres import spread_centres
+from ...models.bases.kernels import SCALED, Kernel, standardised_kernels
 from ...models.basis_search import BasisSearch
-from ...models.kernel_expansion import KernelExpansion, standardised_kernels
-from ...models.kernels.centres import spread_centres
-from ...models.kernels.library import SCALED, Kernel
-from ...models.model import Selection
+from ...models.core.kernel_expansion import KernelExpansion
+from ...models.core.selection import Selection
 from ...tables.table import Table
 from .length_scales import learn_scales
 from .relevance_vectors import maximise
@@ -25,11 +24,11 @@ type Path = list[tuple[int, float]]
 
 def select_centres(model: KernelExpansion, table: Table, sample: Sample) -> Selection:
     kernel, target = Kernel.on(table, model.kernel, model.length_scale), sample.target
-    kernel = replace(kernel, rows=np.ascontiguousarray(kernel.rows[:, sample.rows]))
+    rows = kernel.features(table.values[sample.rows])
     if model.kernel in SCALED and model.length_scale is None:
-        kernel = learn_scales(model, kernel, target)
-    candidates = spread_centres(kernel.rows, model.candidates(table))
-    functions = standardised_kernels(kernel, np.ascontiguousarray(kernel.rows[:, candidates]))[0]
+        kernel = learn_scales(model, kernel, rows, target)
+    candidates = spread_centres(rows, model.candidates(table))
+    functions = standardised_kernels(kernel, np.ascontiguousarray(rows[:, candidates]), rows)[0]
     choose = chooser(model)
     subset, path = choose(functions, target - target.mean())
 

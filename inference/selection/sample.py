@@ -1,13 +1,14 @@
-"""What a search is shown. The searches assume plain noise, so the rest is taken out for them."""
+"""What a search is shown. The searches assume independent normal noise, so the rest is taken out for them."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...models.noise import Noise
-from ...models.problem import Problem
+from ...models.core.problem import Problem
+from ...models.observation.noise import Noise
 from ...models.sparse_anova import pilot_anova
-from ..rounds import by_sweeps
+from ...tables.table import Table
+from ..gibbs.guide import by_sweeps
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,19 +27,14 @@ class Sample:
         return Sample(self.rows[kept], self.target[kept], group)
 
 
-def sample_for(noise: Noise) -> Sample:
-    """Outliers are drawn in, a batch's offset is taken off, and repeats become their mean."""
-    table, rows = noise.table, np.arange(noise.table.rows)
-    target, group = table.standard_target, table.groups.codes if table.groups else rows
-    if noise.is_plain:
-        return Sample(rows, target, group)
-    matched = by_sweeps(Problem(pilot_anova(table).bind(table), noise), np.random.default_rng(0))
-    target = matched.surrogate.target
-    if noise.offset_variance is None or noise.is_batched:
-        return Sample(rows, target - matched.offset, group)
-    firsts = np.unique(group, return_index=True)[1]
-    # An offset that the pilot took for a gross error is an outlier too.
-    precision = matched.surrogate.offset_precision
-    doubt = 1 - np.minimum(2 * precision / np.median(precision), 1)
-    means = np.bincount(group, target) / np.bincount(group) - doubt * matched.offset[firsts]
-    return Sample(firsts, means, np.arange(len(firsts)))
+def sample_for(table: Table, noise: Noise) -> Sample:
+    """Outliers are winsorised, a batch's effect is taken off, and repeats become their mean."""
+    rows, group, effects = np.arange(table.rows), table.group_codes, noise.group_effects
+    if noise.is_normal:
+        return Sample(rows, table.standard_target, group)
+    matched = by_sweeps(Problem.of(pilot_anova(table).bind(table), noise), np.random.default_rng(0))
+    surrogate = matched.surrogate
+    if effects is None or not effects.are_repeats:
+        return Sample(rows, surrogate.row_target - matched.row_effect, group)
+    means = effects.total(surrogate.target) / np.bincount(group)
+    return Sample(np.unique(group, return_index=True)[1], means, np.arange(len(means)))

@@ -16,8 +16,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.optimize import linprog
 
-from ...models.likelihoods import Loss
-from ...models.model import Selection
+from ...models.core.selection import Selection
+from ...models.likelihoods.loss import Loss
 from ...models.supanova import SPLINE_DECAY, Supanova
 from ...tables.table import Table
 from .sample import Sample
@@ -40,7 +40,7 @@ def select_terms(model: Supanova, table: Table, sample: Sample) -> Selection:
     full = design @ design.T
     loss: Any = _Quadratic(sample)
     multipliers, held_out, _ = loss.fit(full, target)
-    if isinstance(model.law(table), Loss):
+    if issubclass(model.likelihood_for(table), Loss):
         # A tube of this width is the most efficient for normal noise of the size just measured.
         loss = _Insensitive(0.6 * held_out.std(), sample)
         multipliers, held_out, _ = loss.fit(full, target)

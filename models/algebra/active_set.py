@@ -8,7 +8,7 @@ precision times the noise variance. Functions have unit variance, and they and y
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ..likelihoods.likelihood import NOISE_FLOOR
+from .evidence import NOISE_FLOOR
 
 # A function is in the subset's span, as far as rounding can tell, below this part of its length.
 INDEPENDENT = 1e-11
@@ -47,12 +47,12 @@ class ActiveSet:
             self._store(place, index)
         factor = np.linalg.cholesky(self.cross[:, members] + np.diag(self.penalty))
         root = solve_triangular(factor, np.eye(len(members)), lower=True, check_finite=False)
-        whitened, pull = root @ self.cross, root @ self.projection[members]
-        self.covariance, self.mean = root.T @ root, pull @ root
+        whitened, score = root @ self.cross, root @ self.projection[members]
+        self.covariance, self.mean = root.T @ root, score @ root
         self.sparsity = self.lengths - np.einsum("ij,ij->j", whitened, whitened)
-        self.quality = self.projection - pull @ whitened
+        self.quality = self.projection - score @ whitened
         self.log_determinant = 2 * np.log(np.diag(factor)).sum() - np.log(self.penalty).sum()
-        self.explained = pull @ pull
+        self.explained = score @ score
 
     def addable(self) -> np.ndarray:
         free = self.sparsity > INDEPENDENT * self.rows

@@ -5,6 +5,9 @@ D = diag(sqrt(variance)) and noise precision beta, the posterior of z = w / sqrt
 precision B = I + beta D Phi'Phi D, which stays well conditioned however small a variance gets.
 """
 
+from collections.abc import Iterable
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +25,8 @@ from .lapack import (
 # A column whose prior variance is under this part of its weight's sampling variance moves the log
 # evidence by about half as much, and is skipped.
 NEGLIGIBLE = 3e-3
+# Added to the noise variance of the standardised target, so that a noise-free table has a posterior.
+NOISE_FLOOR = 1e-6
 
 
 class Moments(NamedTuple):
@@ -31,6 +36,11 @@ class Moments(NamedTuple):
     projection: np.ndarray  # Phi'y
     sum_squares: float  # y'y
     rows: int
+
+
+def accumulate(parts: Iterable[Moments], *start: Moments) -> Moments:
+    """The moments of all the rows, from those of each chunk."""
+    return reduce(lambda total, part: Moments(*map(add, total, part)), parts, *start)
 
 
 @compiled
@@ -45,17 +55,17 @@ def factorise(gram: np.ndarray, columns: np.ndarray, scale: np.ndarray, factor: 
 
 
 @compiled
-def log_gain(factor: np.ndarray, pull: np.ndarray) -> float:
-    """The log evidence gained over no columns at all. Overwrites `pull` with factor^-1 pull."""
-    solve_lower(factor, pull)
+def log_gain(factor: np.ndarray, score: np.ndarray) -> float:
+    """The log evidence gained over no columns at all. Overwrites `score` with factor^-1 score."""
+    solve_lower(factor, score)
     gain = 0.0
-    for i in range(len(pull)):
-        gain += 0.5 * pull[i] ** 2 - np.log(factor[i, i])
+    for i in range(len(score)):
+        gain += 0.5 * score[i] ** 2 - np.log(factor[i, i])
     return gain
 
 
 @compiled
-def _factorised(
+def factorised(
     moments: Moments, variance: np.ndarray, noise_variance: float, negligible: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
     """The columns that matter, the factor of their B, factor^-1 beta D Phi'y, and log p(y)."""
@@ -65,21 +75,21 @@ def _factorised(
         if not variance[j] * moments.gram[j, j] < negligible * noise_variance:
             columns[count] = j
             count += 1
-    scale, pull, factor = np.empty(count), np.empty(count), np.zeros((count, count))
+    scale, score, factor = np.empty(count), np.empty(count), np.zeros((count, count))
     for i in range(count):
         scale[i] = np.sqrt(variance[columns[i]] / noise_variance)
-        pull[i] = scale[i] * moments.projection[columns[i]] / np.sqrt(noise_variance)
+        score[i] = scale[i] * moments.projection[columns[i]] / np.sqrt(noise_variance)
     columns = columns[:count]
-    gain = log_gain(factor, pull) if factorise(moments.gram, columns, scale, factor) else -np.inf
+    gain = log_gain(factor, score) if factorise(moments.gram, columns, scale, factor) else -np.inf
     misfit = moments.sum_squares / noise_variance
     value = gain - 0.5 * (misfit + moments.rows * np.log(2 * np.pi * noise_variance))
-    return columns, factor, pull, value
+    return columns, factor, score, value
 
 
 @compiled
 def log_evidence(moments: Moments, variance: np.ndarray, noise_variance: float) -> float:
     """log p(y) alone, at half the cost of `posterior`."""
-    return _factorised(moments, variance, noise_variance, NEGLIGIBLE)[3]
+    return factorised(moments, variance, noise_variance, NEGLIGIBLE)[3]
 
 
 class Posterior(NamedTuple):
@@ -99,7 +109,7 @@ def posterior(
     moments: Moments, variance: np.ndarray, noise_variance: float, negligible: float
 ) -> Posterior:
     """With `negligible` at 0, no column is skipped."""
-    columns, root, pull, value = _factorised(moments, variance, noise_variance, negligible)
+    columns, root, score, value = factorised(moments, variance, noise_variance, negligible)
     gradient, mean, spread = (
         np.zeros(len(variance)),
         np.zeros(len(variance)),
@@ -108,19 +118,19 @@ def posterior(
     if not np.isfinite(value):
         return Posterior(-np.inf, gradient, 0.0, mean, spread, np.inf, root)
     misfit = moments.sum_squares / noise_variance
-    for i in range(len(pull)):
-        misfit -= pull[i] ** 2
-    solve_transposed(root, pull)
+    for i in range(len(score)):
+        misfit -= score[i] ** 2
+    solve_transposed(root, score)
     invert_lower(root)
-    squares = np.zeros(len(pull))
-    for i in range(len(pull)):
+    squares = np.zeros(len(score))
+    for i in range(len(score)):
         for j in range(i + 1):
             squares[j] += root[i, j] ** 2
     determined = 0.0
     for i, column in enumerate(columns):
-        mean[column], spread[column] = pull[i], squares[i]
-        gradient[column] = 0.5 * (pull[i] ** 2 + squares[i] - 1)
-        misfit -= pull[i] ** 2
+        mean[column], spread[column] = score[i], squares[i]
+        gradient[column] = 0.5 * (score[i] ** 2 + squares[i] - 1)
+        misfit -= score[i] ** 2
         determined += 1 - squares[i]
     noise_gradient = 0.5 * (misfit - moments.rows + determined)
     return Posterior(value, gradient, noise_gradient, mean, spread, misfit * noise_variance, root)
@@ -150,9 +160,9 @@ def through_basis(
     fitted = weight @ functions
     gradient = (root.T @ root) @ functions
     for i in range(size):
-        pull = weight[i] / noise_variance
+        score = weight[i] / noise_variance
         for row in range(len(target)):
-            gradient[i, row] = pull * (target[row] - fitted[row]) - gradient[i, row]
+            gradient[i, row] = score * (target[row] - fitted[row]) - gradient[i, row]
     return result, gradient
 
 
@@ -161,7 +171,7 @@ def draw_standard_weights(
     moments: Moments, variance: np.ndarray, noise_variance: float, normals: np.ndarray
 ) -> None:
     """Turn standard normal numbers into a posterior draw of z, in place."""
-    columns, factor, draw, _ = _factorised(moments, variance, noise_variance, NEGLIGIBLE)
+    columns, factor, draw, _ = factorised(moments, variance, noise_variance, NEGLIGIBLE)
     for i in range(len(columns)):
         draw[i] += normals[columns[i]]
     solve_transposed(factor, draw)
@@ -171,16 +181,17 @@ def draw_standard_weights(
 
 @compiled
 def linear_evidence(
-    log_variance: np.ndarray,
+    sd: np.ndarray,
     log_noise_variance: np.ndarray,
     gram: np.ndarray,
     projection: np.ndarray,
     totals: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The log evidence and its two gradients, in the form that `analytic` takes."""
+    """The log evidence and its first two gradients, in the form that `analytic` takes."""
     moments = Moments(gram, projection, totals[0], int(totals[1]))
-    result = posterior(moments, np.exp(log_variance), np.exp(log_noise_variance.item()), NEGLIGIBLE)
-    return np.array(result.log_evidence), result.gradient, np.array(result.noise_gradient)
+    result = posterior(moments, sd**2, np.exp(log_noise_variance.item()), NEGLIGIBLE)
+    gradient = 2 * result.gradient / np.maximum(sd, 1e-150)
+    return np.array(result.log_evidence), gradient, np.array(result.noise_gradient)
 
 
 class Reduced(NamedTuple):
@@ -190,7 +201,7 @@ class Reduced(NamedTuple):
     projection: np.ndarray
     factor: np.ndarray
     coupling: np.ndarray
-    pull: np.ndarray
+    score: np.ndarray
     scale: np.ndarray
 
 
@@ -207,10 +218,10 @@ def integrate_out(
     Units are those of unit noise. `projection` lists the kept columns, then the removed ones.
     """
     size, count = len(kept), len(removed)
-    scale, pull = np.empty(count), np.empty(count)
+    scale, score = np.empty(count), np.empty(count)
     for i in range(count):
         scale[i] = np.sqrt(variance[removed[i]])
-        pull[i] = scale[i] * projection[size + i]
+        score[i] = scale[i] * projection[size + i]
     factor, coupling = np.empty((count, count)), np.empty((size, count))
     if not factorise(gram, removed, scale, factor):
         raise FloatingPointError("The posterior precision of the weights lost its positivity.")
@@ -218,7 +229,7 @@ def integrate_out(
         row = gram[kept[i]]
         for j in range(count):
             coupling[i, j] = row[removed[j]] * scale[j]
-    solve_lower(factor, pull)
+    solve_lower(factor, score)
     solve_rows(factor, coupling)
 
     schur = gram_of(coupling)
@@ -229,23 +240,66 @@ def integrate_out(
             schur[i, j] = row[kept[j]] - schur[i, j]
         total = projection[i]
         for j in range(count):
-            total -= coupling[i, j] * pull[j]
+            total -= coupling[i, j] * score[j]
         remainder[i] = total
-    return Reduced(schur, remainder, factor, coupling, pull, scale)
+    return Reduced(schur, remainder, factor, coupling, score, scale)
 
 
 @compiled
-def draw_removed(
-    reduced: Reduced, kept_weights: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Draw the weights that were integrated out, given those that were kept."""
-    draw = np.empty(len(reduced.pull))
-    for j in range(len(draw)):
-        draw[j] = reduced.pull[j] + rng.standard_normal()
+def removed_score(reduced: Reduced, kept_weights: np.ndarray) -> np.ndarray:
+    """factor' times the mean of the standardised weights that were integrated out, given the kept."""
+    score = reduced.score.copy()
     for i in range(len(kept_weights)):
-        for j in range(len(draw)):
-            draw[j] -= reduced.coupling[i, j] * kept_weights[i]
-    solve_transposed(reduced.factor, draw)
-    for j in range(len(draw)):
-        draw[j] *= reduced.scale[j]
-    return draw
+        for j in range(len(score)):
+            score[j] -= reduced.coupling[i, j] * kept_weights[i]
+    return score
+
+
+@compiled
+def weights_at(
+    factor: np.ndarray, score: np.ndarray, scale: np.ndarray, normals: np.ndarray
+) -> np.ndarray:
+    """The posterior draw of some weights that these standard normal numbers give."""
+    draw = score + normals
+    solve_transposed(factor, draw)
+    return scale * draw
+
+
+@compiled
+def normals_of(
+    factor: np.ndarray,
+    score: np.ndarray,
+    scale: np.ndarray,
+    weight: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The inverse of `weights_at`. A weight with no scale says nothing, so its number is drawn."""
+    normals = -score
+    for i in range(len(weight)):
+        standard = weight[i] / scale[i] if scale[i] > 0 else rng.standard_normal()
+        for j in range(i + 1):
+            normals[j] += factor[i, j] * standard
+    return normals
+
+
+@compiled
+def combine(functions: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """weight @ functions, at the cost of the weights that are not zero."""
+    total = np.zeros(functions.shape[1])
+    for column, own in enumerate(weight):
+        if own != 0:
+            for row in range(len(total)):
+                total[row] += own * functions[column, row]
+    return total
+
+
+@compiled
+def project(functions: np.ndarray, columns: np.ndarray, by_row: np.ndarray) -> np.ndarray:
+    """functions @ by_row for some columns, and zero for the rest."""
+    projection = np.zeros(len(functions))
+    for column in columns:
+        total = 0.0
+        for row in range(len(by_row)):
+            total += functions[column, row] * by_row[row]
+        projection[column] = total
+    return projection

@@ -6,6 +6,7 @@ input's length scale, and then the bias, linear and signal variances.
 
 import numpy as np
 
+from .covariance import Covariance, covariance_at, log_determinant, through_whitened
 from .lapack import (
     cholesky,
     compiled,
@@ -14,7 +15,6 @@ from .lapack import (
     solve_lower,
     solve_transposed,
 )
-from .row_noise import covariance_at, log_determinant, through_whitened
 from .vector_math import exp_in_place
 
 # Added to the diagonal of the centres' correlation matrix, which is all but singular.
@@ -87,16 +87,16 @@ def expansions(
 
 @compiled
 def add_length_gradient(
-    pull: np.ndarray,
+    score: np.ndarray,
     first: np.ndarray,
     second: np.ndarray,
     length_scale: np.ndarray,
     owner: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
-    """Add sum(pull (x - z)^2) / length_scale^2, where pull is the gradient in the log correlation."""
-    crossed = first @ pull
-    by_first, by_second = pull @ np.ones(pull.shape[1]), np.ones(len(pull)) @ pull
+    """Add sum(score (x - z)^2) / length_scale^2, where score is the gradient in the log correlation."""
+    crossed = first @ score
+    by_first, by_second = score @ np.ones(score.shape[1]), np.ones(len(score)) @ score
     for feature in range(len(first)):
         total = 0.0
         for i in range(len(by_first)):
@@ -115,24 +115,24 @@ def exact_evidence(
     features: np.ndarray,
     owner: np.ndarray,
     target: np.ndarray,
-    pattern: np.ndarray,
+    covariance: Covariance,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """log p(T y) and its gradients, each of which is tr((a a' - K^-1) dK) / 2 with a = K^-1 y."""
     values, noise = np.exp(logs), np.exp(log_noise_variance.item())
     length_scale, bias, linear, signal = values[owner], values[-3], values[-2], values[-1]
     rows, gradient = len(target), np.zeros(len(logs))
     smooth, products = correlation(features, features, length_scale), features.T @ features
-    matrix, grouped = np.empty((rows, rows)), pattern[3].any()
+    matrix, grouped = np.empty((rows, rows)), covariance.group.size > 0
     for i in range(rows):
         for j in range(i + 1):
             matrix[i, j] = bias + linear * products[i, j] + signal * smooth[i, j]
         for j in range(0 if grouped else i, i + 1):
-            matrix[i, j] += noise * covariance_at(pattern, i, j)
+            matrix[i, j] += noise * covariance_at(covariance, i, j)
     if not cholesky(matrix):
         return np.array(-np.inf), gradient, np.array(0.0)
     solved = target.copy()
     solve_lower(matrix, solved)
-    value = -0.5 * (solved @ solved + rows * np.log(2 * np.pi)) - log_determinant(pattern)
+    value = -0.5 * (solved @ solved + rows * np.log(2 * np.pi)) + log_determinant(covariance) / 2
     for i in range(rows):
         value -= np.log(matrix[i, i])
     solve_transposed(matrix, solved)
@@ -141,12 +141,14 @@ def exact_evidence(
     on_bias, on_linear, on_signal, on_noise = 0.0, 0.0, 0.0, 0.0
     for i in range(rows):
         for j in range(0 if grouped else i, rows if grouped else i + 1):
-            on_noise += 0.5 * (solved[i] * solved[j] - matrix[i, j]) * covariance_at(pattern, i, j)
+            on_noise += (
+                0.5 * (solved[i] * solved[j] - matrix[i, j]) * covariance_at(covariance, i, j)
+            )
         for j in range(rows):
-            pull = 0.5 * (solved[i] * solved[j] - matrix[i, j])
-            smooth[i, j] *= signal * pull
-            on_bias += pull
-            on_linear += pull * products[i, j]
+            score = 0.5 * (solved[i] * solved[j] - matrix[i, j])
+            smooth[i, j] *= signal * score
+            on_bias += score
+            on_linear += score * products[i, j]
             on_signal += smooth[i, j]
     gradient[-3], gradient[-2], gradient[-1] = bias * on_bias, linear * on_linear, on_signal
     add_length_gradient(smooth, features, features, length_scale, owner, gradient)
@@ -176,7 +178,7 @@ def nystrom_evidence(
     features: np.ndarray,
     owner: np.ndarray,
     target: np.ndarray,
-    pattern: np.ndarray,
+    covariance: Covariance,
     centres: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """log p(T y) and its gradients, with K_xz K_zz^-1 K_zx in place of the correlation matrix."""
@@ -186,12 +188,12 @@ def nystrom_evidence(
     variance = np.full(len(functions), values[-1])
     variance[0], variance[1:first] = values[-3], values[-2]
     noise = np.exp(log_noise_variance.item())
-    result, pull = through_whitened(functions, target, pattern, variance, noise)
+    result, score = through_whitened(functions, target, covariance, variance, noise)
 
     gradient = np.zeros(len(logs))
     gradient[-3] = result.gradient[0]
     gradient[-2], gradient[-1] = result.gradient[1:first].sum(), result.gradient[first:].sum()
-    on_crossed = whitening.T @ pull[first:]
+    on_crossed = whitening.T @ score[first:]
     on_centres = -0.5 * (on_crossed @ functions[first:].T) @ whitening
     on_centres *= correlation(centres, centres, length_scale)
     add_length_gradient(on_crossed * crossed, centres, features, length_scale, owner, gradient)

@@ -5,18 +5,40 @@ routine is linked by name. Arrays are C-ordered, and a symmetric or triangular m
 lower triangle: Fortran sees that as the upper triangle of the transpose.
 """
 
+import re
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from llvmlite.binding import add_symbol
 from numba import njit, types
-from numba.extending import get_cython_function_address
+from numba.extending import get_cython_function_address, intrinsic
 
 compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
+def _check_integers(signature: str) -> None:
+    """`signature` is a routine's C declaration. Every routine here takes a size."""
+    if not re.search(r"[ (]int \*", signature):
+        raise ImportError(
+            "This SciPy was built for a BLAS with 64-bit integers (ILP64), which pymc-relevance "
+            "cannot call. Install a standard build of SciPy, such as the one from PyPI."
+        )
+
+
+@intrinsic
+def _keep_alive(typing_context: Any, arrays: Any) -> Any:
+    """A use of a tuple of arrays. Numba frees an array after its last use, and an address is none."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_dummy_value()
+
+    return types.void(arrays), build
+
+
 def _link(library: str, name: str, arguments: int) -> Any:
     symbol = f"pymc_relevance_{name}"
+    _check_integers(str(import_module(f"scipy.linalg.cython_{library}").__pyx_capi__[name]))
     add_symbol(symbol, get_cython_function_address(f"scipy.linalg.cython_{library}", name))
     return types.ExternalFunction(symbol, types.void(*[types.uintp] * arguments))
 
@@ -84,7 +106,7 @@ def solve_transposed(factor: np.ndarray, vector: np.ndarray) -> None:
 
 
 @compiled
-def solve_rows(factor: np.ndarray, rows: np.ndarray) -> int:
+def solve_rows(factor: np.ndarray, rows: np.ndarray) -> None:
     """Overwrite each row r with factor^-1 r."""
     one = np.ones(1)
     packed = _pack(_LEFT, _UPPER, _TRANSPOSE, _NO, len(factor), len(rows))
@@ -93,8 +115,7 @@ def solve_rows(factor: np.ndarray, rows: np.ndarray) -> int:
     if rows.size:
         size = at + 16
         _trsm(at, at + 4, at + 8, at + 12, size, at + 20, one.ctypes.data, left, size, right, size)
-    # Reading the arrays here keeps Numba from freeing them before the call.
-    return packed[0] + int(one[0])
+    _keep_alive((packed, one, factor, rows))  # type: ignore[call-arg]
 
 
 @compiled
@@ -107,7 +128,7 @@ def gram_of(rows: np.ndarray) -> np.ndarray:
     at, one, into = packed.ctypes.data, scalars.ctypes.data, gram.ctypes.data
     if rows.size:
         _syrk(at, at + 4, at + 8, at + 12, one, rows.ctypes.data, at + 12, one + 8, into, at + 8)
-        gram[0, 0] += 0 * (packed[0] + scalars[0] + rows[0, 0])  # keeps them alive, as above
+    _keep_alive((packed, scalars, rows))  # type: ignore[call-arg]
     for i in range(size):
         for j in range(i):
             gram[j, i] = gram[i, j]

@@ -5,8 +5,8 @@ Features are stored as features x rows, with a row of ones first, whose weights 
 
 import numpy as np
 
+from .covariance import Covariance, through_whitened
 from .lapack import compiled
-from .row_noise import through_whitened
 from .vector_math import tanh_in_place
 
 
@@ -36,12 +36,16 @@ def network_evidence(
     log_noise_variance: np.ndarray,
     features: np.ndarray,
     target: np.ndarray,
-    pattern: np.ndarray,
+    root: np.ndarray,
+    group: np.ndarray,
+    direction: np.ndarray,
+    shrink: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """log p(T y | hidden weights), and its gradients in the first three arguments."""
     hidden = activations(np.ascontiguousarray(hidden_weight), features)
+    covariance = Covariance(root, group, direction, shrink)  # a graph's data are plain arrays
     result, gradient = through_whitened(
-        hidden, target, pattern, np.exp(log_variance), np.exp(log_noise_variance.item())
+        hidden, target, covariance, np.exp(log_variance), np.exp(log_noise_variance.item())
     )
     for unit in range(1, len(hidden)):
         for row in range(len(target)):
@@ -61,11 +65,11 @@ def tangent(
 
 
 def bending(
-    hidden_weight: np.ndarray, output_weight: np.ndarray, features: np.ndarray, pull: np.ndarray
+    hidden_weight: np.ndarray, output_weight: np.ndarray, features: np.ndarray, score: np.ndarray
 ) -> np.ndarray:
-    """The sum over rows of `pull` times the Hessian of f, in the order of `tangent`."""
+    """The sum over rows of `score` times the Hessian of f, in the order of `tangent`."""
     hidden = activations(np.ascontiguousarray(hidden_weight), features)
-    slopes = pull * (1 - hidden[1:] ** 2)
+    slopes = score * (1 - hidden[1:] ** 2)
     places = np.arange(hidden_weight.size).reshape(hidden_weight.shape)
     result = np.zeros((hidden_weight.size + len(hidden),) * 2)
     for unit, own in enumerate(places.T):

@@ -1,34 +1,7 @@
-"""How the target scatters around the function."""
+"""How the target scatters around f. Each likelihood is one file here, and is found by its `name`."""
 
-from .additive import Additive, NormalMixture
-from .discrete import Bernoulli, Discrete, NegativeBinomial, Poisson
-from .huber import Huber
-from .insensitive import EpsilonInsensitive, Laplace
-from .likelihood import Likelihood
-from .loss import Loss
-from .normal import Normal
-from .student_t import StudentT
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = [
-    "LIKELIHOODS",
-    "Additive",
-    "Discrete",
-    "Likelihood",
-    "Loss",
-    "Normal",
-    "NormalMixture",
-    "Poisson",
-    "StudentT",
-]
-
-LIKELIHOODS: dict[str, type[Likelihood]] = {
-    "normal": Normal,
-    "student-t": StudentT,
-    "lognormal": Normal,
-    "laplace": Laplace,
-    "huber": Huber,
-    "epsilon-insensitive": EpsilonInsensitive,
-    "bernoulli": Bernoulli,
-    "poisson": Poisson,
-    "negative-binomial": NegativeBinomial,
-}
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

@@ -1,13 +1,18 @@
 """Noise that is added to f, and whose size has a Gamma prior on its square or on the reciprocal."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from ...tables.scale import Scale
+from ...tables.table import Table
+from ..algebra.chunks import evenly
+from ..algebra.evidence import NOISE_FLOOR
 from ..priors import Gamma
-from .likelihood import NOISE_FLOOR, NUMPY, Likelihood
+from .likelihood import NUMPY, Likelihood, Prediction, require, steadied
 
 # In the noise's own sizes: the width that a loss is smoothed over, and the least curvatures.
 _SMOOTHING = 0.5
@@ -16,85 +21,122 @@ _LEAST_MEAN_CURVATURE, _LEAST_CENSORED_CURVATURE = 0.05, 1e-4
 
 @dataclass(frozen=True)
 class Additive(Likelihood):
+    """A subclass describes noise of a given `size`: the sd, or for one that may have none, the scale."""
+
     prior: Gamma
     on: Literal["variance", "precision"] = "variance"
 
+    is_additive = True
     clip: ClassVar[float] = np.inf  # in sizes: where moments cut the noise off
 
     @abstractmethod
-    def log_density(self, residual: Any, draws: Any, spread: Any = 1.0) -> Any: ...
+    def around(self, mean: Any, size: Any, variables: Any, unit: float = 1.0) -> Any:
+        """mean + unit * noise, as a PyMC `.dist`."""
 
     @abstractmethod
-    def variate(self, probability: np.ndarray, draws: Any, spread: Any = 1.0) -> np.ndarray:
+    def log_density(self, residual: Any, size: Any, draws: Any) -> Any: ...
+
+    @abstractmethod
+    def log_beyond(self, residual: Any, side: Any, size: Any, draws: Any) -> Any:
+        """The log probability that the noise is above `residual`, or for a `side` of -1, below it."""
+
+    @abstractmethod
+    def variate(self, probability: np.ndarray, size: Any, draws: Any) -> np.ndarray:
         """Noise, from one uniform number for each draw."""
 
+    def variance(self, size: Any, draws: Any, math: Any = NUMPY) -> Any:
+        return size**2
+
+    @classmethod
+    def scale_for(cls, table: Table, log_target: bool) -> Scale:
+        if log_target:
+            require(table, table.encoded_target > 0, "A logarithm needs a positive target")
+        return Scale.standardising(table.encoded_target, log_target, cls.is_robust)
+
     @property
-    def name(self) -> str:
+    def size_name(self) -> str:
         return f"noise_{self.on}"
 
     @property
     def priors(self) -> dict[str, Gamma]:
-        return {self.name: self.prior}
+        return {self.size_name: self.prior}
+
+    def declare(self) -> dict[str, Any]:
+        import pymc as pm
+
+        return {self.size_name: pm.Gamma(self.size_name, *self.prior)}
+
+    def distribution(self, f: Any, variables: Any, spread: Any) -> Any:
+        mean = self.scale.location + self.scale.unit * f
+        return self.around(mean, self.size(variables) * spread, variables, self.scale.unit)
 
     def statement(self) -> str:
-        return f"y ~ {self.label}(f, {'1 / ' * (self.on == 'precision')}{self.name})"
+        return f"y ~ {type(self).__name__}(f, {'1 / ' * (self.on == 'precision')}{self.size_name})"
 
     def converted(self, value: Any) -> Any:
         """The free variable as a variance, or a variance as the free variable."""
         return value if self.on == "variance" else 1 / value
 
     def size(self, draws: Any) -> Any:
-        """The sd, or for a law that may have none, the scale."""
-        return (self.converted(draws[self.name]) + NOISE_FLOOR) ** 0.5
+        return (self.converted(draws[self.size_name]) + NOISE_FLOOR) ** 0.5
 
     def noise_variance(self, draws: Any, math: Any = NUMPY) -> Any:
-        return self.converted(draws[self.name]) + NOISE_FLOOR
+        return self.variance(self.size(draws), draws, math)
 
     def log_likelihood(
-        self, observed: np.ndarray, f: np.ndarray, draws: Any, spread: Any = 1.0, sides: Any = None
+        self, observed: Any, f: np.ndarray, draws: Any, spread: Any = 1.0, censored: Any = None
     ) -> np.ndarray:
-        return self.log_density(observed - f, draws, spread)
+        residual, size = observed - f, self.size(draws) * spread
+        result = self.log_density(residual, size, draws)
+        if censored is not None and (bound := np.ravel(censored) != 0).any():
+            size = np.broadcast_to(size, residual.shape)[bound]
+            result[bound] = self.log_beyond(residual[bound], censored[bound], size, draws)
+        return result
 
     def simulate(
         self, f: np.ndarray, draws: Any, spread: Any, rng: np.random.Generator
     ) -> np.ndarray:
-        return f + self.variate(rng.random(f.shape), draws, spread)
+        return f + self.variate(rng.random(f.shape), self.size(draws) * spread, draws)
 
     def score(
-        self, observed: np.ndarray, f: np.ndarray, draw: Any, spread: Any = 1.0, sides: Any = None
+        self,
+        observed: np.ndarray,
+        f: np.ndarray,
+        draw: Any,
+        spread: Any = 1.0,
+        censored: Any = None,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Fisher's scoring. A loss may be straight or bend back, so rows share its mean curvature."""
-        size = self.size(draw) * spread
-        below, at, above = (
-            self.log_likelihood(observed, f + step * size, draw, spread, sides)
-            for step in (-_SMOOTHING, 0, _SMOOTHING)
+        return fisher_score(
+            lambda shift: self.log_likelihood(observed, f + shift, draw, spread, censored),
+            self.size(draw) * spread,
+            censored,
         )
-        curvature = np.maximum((2 * at - below - above) / _SMOOTHING**2, -2)
-        measured = np.ones(len(f), dtype=bool) if sides is None else sides == 0
-        curvature[measured] = max(curvature[measured].mean(), _LEAST_MEAN_CURVATURE)
-        slope = (above - below) / (2 * _SMOOTHING * size)
-        return slope, np.maximum(curvature, _LEAST_CENSORED_CURVATURE) / size**2
+
+    def is_possible(self, target: np.ndarray) -> np.ndarray:
+        return ~(target <= 0) | (self.scale.link != "log")
+
+    def predict(
+        self, f: np.ndarray, group_effect: Any, spread: Any, variance: np.ndarray, draws: Any
+    ) -> Prediction:
+        scale = self.scale
+        error = group_effect + self.variate(evenly(f.shape[1], 0), self.size(draws) * spread, draws)
+        outcomes = scale.restored(f + error)
+        if scale.link == "identity":
+            sd = scale.unit * np.sqrt(f.var(axis=1) + variance.mean(axis=1))
+            return Prediction(scale.restored(f.mean(axis=1)), sd, outcomes)
+        limit = self.clip * np.sqrt(variance)  # heavy tails on a log scale have no mean
+        error = error.clip(-limit, limit)
+        mean = scale.restored(steadied(f, scale.unit) + error).mean(axis=1)
+        return Prediction(mean, scale.restored(f + error).std(axis=1), outcomes)
 
 
-class NormalMixture(Additive):
-    """Normal, given a variance for each row. Gibbs can sample that, and so censoring and spread."""
-
-    @abstractmethod
-    def log_below(self, residual: np.ndarray, draws: Any, spread: Any) -> np.ndarray:
-        """The log of the distribution function."""
-
-    @abstractmethod
-    def draw_variances(
-        self, residual: np.ndarray, draw: Any, spread: Any, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's variance as a multiple of its size squared, plus a fixed part."""
-
-    def log_likelihood(
-        self, observed: np.ndarray, f: np.ndarray, draws: Any, spread: Any = 1.0, sides: Any = None
-    ) -> np.ndarray:
-        residual = observed - f
-        result = self.log_density(residual, draws, spread)
-        if sides is not None and (bound := np.ravel(sides) != 0).any():
-            spread = np.broadcast_to(spread, residual.shape)[bound]
-            result[bound] = self.log_below((-sides * residual)[bound], draws, spread)
-        return result
+def fisher_score(
+    log_density: Callable[[Any], np.ndarray], size: Any, censored: Any = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of a function of a shift. A loss may be straight or bend back, so rows share its mean curvature."""
+    below, at, above = (log_density(step * size) for step in (-_SMOOTHING, 0, _SMOOTHING))
+    curvature = np.maximum((2 * at - below - above) / _SMOOTHING**2, -2)
+    measured = np.ones(len(at), dtype=bool) if censored is None else censored == 0
+    curvature[measured] = max(curvature[measured].mean(), _LEAST_MEAN_CURVATURE)
+    slope = (above - below) / (2 * _SMOOTHING * size)
+    return slope, np.maximum(curvature, _LEAST_CENSORED_CURVATURE) / size**2

@@ -12,14 +12,19 @@ _TOTAL = _CORE + 2 * _TAIL
 
 
 class Huber(Loss):
-    label = "Huber"
+    name = "huber"
 
-    def loss(self, size: Any, epsilon: Any, math: Any) -> Any:
-        inner = math.minimum(size, BEND)
-        return inner * (size - inner / 2) + math.log(_TOTAL)
+    def loss(self, distance: Any, epsilon: Any, math: Any) -> Any:
+        inner = math.minimum(distance, BEND)
+        return inner * (distance - inner / 2) + math.log(_TOTAL)
 
     def unit_variance(self, epsilon: Any) -> Any:
         return (_CORE - 2 * BEND * _HEIGHT + 2 * _TAIL * (BEND**2 + 2 + 2 / BEND**2)) / _TOTAL
+
+    def log_tail(self, distance: Any, epsilon: Any, math: Any) -> Any:
+        inner = math.minimum(distance, BEND)
+        inside = _TOTAL / 2 - sqrt(pi / 2) * math.erf(inner / sqrt(2))
+        return math.log(inside / _TOTAL) - BEND * (distance - inner)
 
     def tail_quantile(self, tail: Any, epsilon: Any, math: Any) -> Any:
         mass = tail * _TOTAL

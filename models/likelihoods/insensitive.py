@@ -10,13 +10,18 @@ from .loss import Loss
 class Laplace(Loss):
     """The absolute loss, which is that with no tube: its epsilon is 0."""
 
-    label = "Laplace"
+    name = "laplace"
 
-    def loss(self, size: Any, epsilon: Any, math: Any) -> Any:
-        return math.maximum(size - epsilon, 0) + math.log(2 + 2 * epsilon)
+    def loss(self, distance: Any, epsilon: Any, math: Any) -> Any:
+        return math.maximum(distance - epsilon, 0) + math.log(2 + 2 * epsilon)
 
     def unit_variance(self, epsilon: Any) -> Any:
         return (epsilon**3 / 3 + epsilon**2 + 2 * epsilon + 2) / (1 + epsilon)
+
+    def log_tail(self, distance: Any, epsilon: Any, math: Any) -> Any:
+        return math.log(1 + math.maximum(epsilon - distance, 0)) - self.loss(
+            distance, epsilon, math
+        )
 
     def tail_quantile(self, tail: Any, epsilon: Any, math: Any) -> Any:
         mass = tail * (2 + 2 * epsilon)
@@ -27,7 +32,12 @@ class Laplace(Loss):
 class EpsilonInsensitive(Laplace):
     epsilon: Gamma
 
-    label = "EpsilonInsensitive"
+    name = "epsilon-insensitive"
+
+    def declare(self) -> dict[str, Any]:
+        import pymc as pm
+
+        return super().declare() | {"epsilon": pm.Gamma("epsilon", *self.epsilon)}
 
     @property
     def priors(self) -> dict[str, Gamma]:

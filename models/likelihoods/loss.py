@@ -13,7 +13,7 @@ class Loss(Additive):
     """`epsilon` is the half-width, in scales, of the loss's flat part. Most losses have none."""
 
     @abstractmethod
-    def loss(self, size: Any, epsilon: Any, math: Any) -> Any:
+    def loss(self, distance: Any, epsilon: Any, math: Any) -> Any:
         """Of the absolute residual in scales, with the log normaliser added."""
 
     @abstractmethod
@@ -21,20 +21,14 @@ class Loss(Additive):
         """The variance at a scale of 1."""
 
     @abstractmethod
+    def log_tail(self, distance: Any, epsilon: Any, math: Any) -> Any:
+        """The log probability that one side exceeds this distance, at a scale of 1."""
+
+    @abstractmethod
     def tail_quantile(self, tail: Any, epsilon: Any, math: Any) -> Any:
-        """The size that one side exceeds with probability `tail`, at a scale of 1."""
+        """The distance that one side exceeds with probability `tail`, at a scale of 1."""
 
-    def log_density(self, residual: Any, draws: Any, spread: Any = 1.0) -> Any:
-        sd = self.size(draws) * spread
-        return self._log_density(residual, sd, draws.get("epsilon", 0.0), NUMPY)
-
-    def variate(self, probability: np.ndarray, draws: Any, spread: Any = 1.0) -> np.ndarray:
-        sd = self.size(draws) * spread
-        return self._quantile(probability, sd, draws.get("epsilon", 0.0), NUMPY)
-
-    def distribution(
-        self, f: Any, variables: Any, spread: Any, location: float, unit: float
-    ) -> Any:
+    def around(self, mean: Any, size: Any, variables: Any, unit: float = 1.0) -> Any:
         import pymc as pm
         import pytensor.tensor as pt
 
@@ -44,14 +38,31 @@ class Loss(Additive):
         def logp(value: Any, mean: Any, sd: Any, epsilon: Any) -> Any:
             return self._log_density(value - mean, sd, epsilon, pt)
 
-        mean, sd = pt.as_tensor(location + unit * f), unit * self.size(variables) * spread
-        epsilon = variables.get("epsilon", 0.0)
-        return pm.CustomDist.dist(mean, sd, epsilon, dist=draw, logp=logp, shape=mean.shape)
+        def logcdf(value: Any, mean: Any, sd: Any, epsilon: Any) -> Any:
+            return self._log_above(mean - value, sd, epsilon, pt)
+
+        mean, epsilon = pt.as_tensor(mean), variables.get("epsilon", 0.0)
+        return pm.CustomDist.dist(
+            mean, unit * size, epsilon, dist=draw, logp=logp, logcdf=logcdf, shape=mean.shape
+        )
+
+    def log_density(self, residual: Any, size: Any, draws: Any) -> Any:
+        return self._log_density(residual, size, draws.get("epsilon", 0.0), NUMPY)
+
+    def log_beyond(self, residual: Any, side: Any, size: Any, draws: Any) -> Any:
+        return self._log_above(side * residual, size, draws.get("epsilon", 0.0), NUMPY)
+
+    def variate(self, probability: np.ndarray, size: Any, draws: Any) -> np.ndarray:
+        return self._quantile(probability, size, draws.get("epsilon", 0.0), NUMPY)
 
     def _log_density(self, residual: Any, sd: Any, epsilon: Any, math: Any) -> Any:
         scale = sd / self.unit_variance(epsilon) ** 0.5
         return -self.loss(abs(residual) / scale, epsilon, math) - math.log(scale)
 
+    def _log_above(self, residual: Any, sd: Any, epsilon: Any, math: Any) -> Any:
+        tail = self.log_tail(abs(residual) / sd * self.unit_variance(epsilon) ** 0.5, epsilon, math)
+        return math.where(residual > 0, tail, math.log(1 - math.exp(tail)))
+
     def _quantile(self, probability: Any, sd: Any, epsilon: Any, math: Any) -> Any:
-        size = self.tail_quantile(math.minimum(probability, 1 - probability), epsilon, math)
-        return math.sign(probability - 0.5) * size * sd / self.unit_variance(epsilon) ** 0.5
+        distance = self.tail_quantile(math.minimum(probability, 1 - probability), epsilon, math)
+        return math.sign(probability - 0.5) * distance * sd / self.unit_variance(epsilon) ** 0.5

@@ -1,34 +1,38 @@
-"""Normal noise."""
+"""Normal noise, in the target or in its logarithm."""
 
 from typing import Any
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri
 
-from .additive import NormalMixture
+from .additive import Additive
 
 
-class Normal(NormalMixture):
-    label = "Normal"
+class Normal(Additive):
+    name = "normal"
 
-    def log_density(self, residual: Any, draws: Any, spread: Any = 1.0) -> Any:
-        sd = self.size(draws) * spread
-        return -((residual / sd) ** 2) / 2 - np.log(np.sqrt(2 * np.pi) * sd)
-
-    def log_below(self, residual: np.ndarray, draws: Any, spread: Any) -> np.ndarray:
-        return log_ndtr(residual / (self.size(draws) * spread))
-
-    def variate(self, probability: np.ndarray, draws: Any, spread: Any = 1.0) -> np.ndarray:
-        return ndtri(probability) * self.size(draws) * spread
-
-    def draw_variances(
-        self, residual: np.ndarray, draw: Any, spread: Any, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        return np.ones(len(residual)), np.zeros(len(residual))
-
-    def distribution(
-        self, f: Any, variables: Any, spread: Any, location: float, unit: float
-    ) -> Any:
+    def around(self, mean: Any, size: Any, variables: Any, unit: float = 1.0) -> Any:
         import pymc as pm
 
-        return pm.Normal.dist(location + unit * f, unit * self.size(variables) * spread)
+        return pm.Normal.dist(mu=mean, sigma=unit * size)
+
+    def log_density(self, residual: Any, size: Any, draws: Any) -> Any:
+        return -((residual / size) ** 2) / 2 - np.log(np.sqrt(2 * np.pi) * size)
+
+    def log_beyond(self, residual: Any, side: Any, size: Any, draws: Any) -> Any:
+        return log_ndtr(-side * residual / size)
+
+    def variate(self, probability: np.ndarray, size: Any, draws: Any) -> np.ndarray:
+        return ndtri(probability) * size
+
+    @classmethod
+    def named(cls, log_target: bool) -> str:
+        return LogNormal.name if log_target else Normal.name
+
+
+class LogNormal(Normal):
+    name = "lognormal"
+    is_logarithmic = True
+
+    def statement(self) -> str:
+        return Normal(self.prior, self.on).statement()

@@ -1,17 +1,16 @@
-from copy import copy
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from pymc_relevance.analysis import loo
-from pymc_relevance.analysis.prediction import log_density
-from pymc_relevance.inference import gibbs, nuts
+from pymc_relevance.analysis.predictive import loo
+from pymc_relevance.analysis.predictive.prediction import log_density
+from pymc_relevance.inference.methods import infer
 from pymc_relevance.inference.results import flatten
 from pymc_relevance.inference.settings import Settings
-from pymc_relevance.models import block
-from pymc_relevance.models.algebra.evidence import moments_of
-from pymc_relevance.models.block import select
+from pymc_relevance.models.algebra import chunks
+from pymc_relevance.models.algebra.chunks import select
+from pymc_relevance.models.core.problem import Problem
 from pymc_relevance.tables.preparation import prepare
 from scipy.stats import norm
 
@@ -22,29 +21,20 @@ pytestmark = pytest.mark.filterwarnings("ignore:Estimated shape parameter of Par
 
 def held_out_by_refitting(problem, method, row):
     """Sample again without one row, keeping the scaling and the basis, and score that row."""
-    table, block = problem.table, problem.block
+    table = problem.table
     others = np.arange(table.rows) != row
-    target = table.standard_target[others]
-    reduced = copy(block)
-    if hasattr(block, "gamma_evidence"):
-        reduced.rows = np.ascontiguousarray(block.rows[:, others])
-        reduced.gamma_evidence = replace(
-            block.gamma_evidence, data=[reduced.rows, block.features.owner, target, block.pattern]
-        )
-        reduced.table = copy(table)
-        vars(reduced.table)["standard_target"] = target
-    else:
-        reduced.moments = moments_of(
-            np.ascontiguousarray(block.design(table.values[others]).T), target
-        )
+    reduced = replace(table, values=table.values[others], encoded_target=table.target[others])
+    reduced = Problem.of(
+        problem.block.model.bind(reduced, problem.block.basis), problem.noise.take(others)
+    )
     settings = Settings(draws=1000, tune=150, chains=2, cores=2, seed=row, progressbar=False)
-    draws = flatten(next(method.run(replace(problem, block=reduced), settings)))
+    draws = flatten(next(infer(method, reduced, settings)))
     return log_density(problem, draws, table.values[[row]], table.target[[row]], None)[0]
 
 
 @pytest.mark.parametrize(
     ("model", "method"),
-    [(pmr.SparseAnova(), gibbs), (pmr.ArdGaussianProcess(), nuts)],
+    [(pmr.SparseAnova(), "gibbs"), (pmr.ArdGaussianProcess(), "nuts")],
     ids=["anova", "process"],
 )
 def test_loo_matches_brute_force_refits(fit, small, model, method):
@@ -60,7 +50,7 @@ def test_the_pointwise_density_is_the_dense_conditional(small, small_fit):
     problem = small_fit.model.problem(prepare(small, "y"))
     draws = select(flatten(small_fit.idata), slice(0, 1))
     functions, variance = problem.block.given(select(draws, 0))
-    covariance = functions.T * variance @ functions + problem.noise.law.noise_variance(
+    covariance = functions.T * variance @ functions + problem.noise.likelihood.noise_variance(
         draws
     ) * np.eye(40)
     y, others = problem.table.standard_target, np.arange(1, 40)
@@ -103,7 +93,7 @@ def test_small_chunks_that_split_a_group_give_the_same_loo(quick_fit, small, mon
     batch = np.where(np.arange(40) % 2, 0, np.arange(40) % 14)
     fitted = quick_fit(small.assign(batch=batch)[["a", "c", "batch", "y"]], groups="batch")
     whole = fitted.loo()
-    monkeypatch.setattr(block, "_CHUNK_CELLS", 120 * 6)
+    monkeypatch.setattr(chunks, "_CHUNK_CELLS", 120 * 6)
     np.testing.assert_allclose(fitted.loo().elpd_i, whole.elpd_i)
 
 

@@ -2,7 +2,7 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
-from pymc_relevance.analysis.explicit_terms import ExplicitTerms
+from pymc_relevance.analysis.shares.explicit_terms import ExplicitTerms
 from pymc_relevance.inference.results import flatten
 from pymc_relevance.tables.preparation import prepare
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from pymc_relevance.analysis.effects import grid
-from pymc_relevance.analysis.explicit_terms import ExplicitTerms
-from pymc_relevance.analysis.shuffling import Shuffling
+from pymc_relevance.analysis.shares.effects import grid
+from pymc_relevance.analysis.shares.explicit_terms import ExplicitTerms
+from pymc_relevance.analysis.shares.shuffling import Shuffling
 from pymc_relevance.inference.results import flatten
 from pymc_relevance.tables.preparation import prepare
 

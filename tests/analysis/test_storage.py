@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from pymc_relevance.models.bases.anova import AnovaBasis
 
 import pymc_relevance as pmr
 
@@ -61,12 +62,34 @@ def test_a_selection_that_kept_nothing_and_a_text_target_are_saved(quick_fit, sm
         assert pmr.load(tmp_path / "fit.nc").notes == fitted.notes
 
 
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto")
 @pytest.mark.parametrize("path", sorted(SAVED.glob("*.nc")), ids=lambda path: path.stem)
 def test_a_file_of_an_earlier_release_opens_whole(path, tmp_path):
-    """These files are never remade. Each has beside it what its own release predicted."""
-    fitted, expected = pmr.load(path), pd.read_csv(path.with_suffix(".csv"))
-    np.testing.assert_allclose(fitted.predict(expected)["mean"], expected["mean"], rtol=1e-5)
-    assert fitted.relevance().index[0] == "a"
+    """These files are never remade. Each has beside it what its own release gave at some rows."""
+    old, expected = pmr.load(path), pd.read_csv(path.with_suffix(".csv"))
+    old.save(tmp_path / "again.nc")
+    for fitted in (old, pmr.load(tmp_path / "again.nc")):
+        found = fitted.predict(expected)
+        if "f_first" in expected:
+            f = fitted._problem.block.evaluate(fitted._draws, fitted.table.encode(expected))
+            found = found.assign(
+                f_first=f[:, 0], f_last=f[:, -1], log_density=fitted.log_density(expected)
+            )
+        shared = found.columns.intersection(expected.columns)
+        np.testing.assert_allclose(found[shared], expected[shared], rtol=1e-5, atol=1e-7)
+        assert fitted.relevance().index[0] == "a"
+    assert "offset" not in repr(old.model) + old.idata.attrs["call"] + " ".join(
+        old.idata["posterior"]
+    )
+
+
+def test_a_saved_fit_needs_nothing_of_how_a_basis_is_built(
+    quick_fit, awkward, tmp_path, monkeypatch
+):
+    fitted = quick_fit(awkward)
+    fitted.save(tmp_path / "fit.nc")
+    monkeypatch.delattr(AnovaBasis, "of")
+    assert pmr.load(tmp_path / "fit.nc").predict(awkward).equals(fitted.predict(awkward))
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from pymc_relevance.analysis import stability, views
+from pymc_relevance.analysis.shares import views
+from pymc_relevance.analysis.studies import stability
 from scipy import stats
 
 import pymc_relevance as pmr

@@ -4,13 +4,13 @@ import numpy as np
 import pymc as pm
 import pytest
 from pymc_relevance.inference import advi
-from pymc_relevance.inference.density import model_density
-from pymc_relevance.inference.gaussian import Gaussian, climb, laplace, pareto_k
+from pymc_relevance.inference.evidence.gaussian import Gaussian, climb, laplace, pareto_k
+from pymc_relevance.inference.evidence.weight_search import WeightSearch
+from pymc_relevance.inference.gradient.density import model_density
 from pymc_relevance.inference.laplace import _climb_to_a_peak
 from pymc_relevance.inference.settings import Settings
 from pymc_relevance.inference.variational import VarianceFactors
-from pymc_relevance.inference.weight_search import WeightSearch
-from pymc_relevance.models.weight_space import VariancePriors
+from pymc_relevance.models.core.weight_space import VariancePriors
 from pymc_relevance.tables.preparation import prepare
 from scipy import stats
 
@@ -75,7 +75,7 @@ def test_advi_reaches_the_known_optimum(regression, full_rank):
 
 def test_advi_that_runs_out_of_steps_says_so(fit, small, monkeypatch):
     monkeypatch.setattr(advi, "_MOST_STAGES", 2)
-    with pytest.warns(pmr.ConvergenceWarning, match="did not settle"):
+    with pytest.warns(pmr.ConvergenceWarning, match="did not converge"):
         assert not fit(small, model=pmr.ArdGaussianProcess(), method="advi").diagnostics().ok
 
 

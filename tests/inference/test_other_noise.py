@@ -1,57 +1,85 @@
-"""Gibbs under each kind of noise, against PyMC's NUTS on the generative model."""
+"""The samplers under each kind of noise. benchmarks/exactness.py has every likelihood."""
 
+from dataclasses import replace
+
+import exactness
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from pymc_relevance.inference import gibbs
+from pymc_relevance.inference.gibbs import corrected, sampler
+from pymc_relevance.inference.gibbs.guide import by_sweeps
 
 import pymc_relevance as pmr
 
 
-@pytest.fixture(scope="module")
-def table():
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.random((120, 2)), columns=["a", "b"]).assign(batch=np.arange(120) // 8)
-    noise = rng.standard_t(4, 120) * (0.5 + table.b) + rng.normal(0, 0.7, 15)[table.batch]
-    return table.assign(y=2 * table.a + noise)
+@pytest.mark.parametrize("case", ["repeats", "binary pairs", "14 events"])
+def test_gibbs_agrees_with_plain_pymc(fit, case):
+    table, options = exactness.CASES[case]()
+    fitted = fit(table, **options)
+    assert fitted.diagnostics().label is None
+    plain = exactness.reference(fitted, draws=400)
+    ours, theirs = (exactness.quantities(fitted, idata) for idata in (fitted.idata, plain))
+    assert exactness.z_scores(ours, theirs).max() < 4.5
 
 
-def anova(**options):
-    # Priors that keep every term on leave NUTS no funnel to fall into.
-    firm = {"term_shape": pmr.Gamma(40, 10), "term_rate": pmr.Gamma(40, 4)}
-    return pmr.SparseAnova(order=1, functions=3, **firm, **options)
-
-
-def reference(fitted):
-    with fitted.pymc_model:
-        return pm.sample(
-            1000, tune=500, chains=2, cores=1, random_seed=0, quiet=True, target_accept=0.9
-        )
-
-
-def test_augmented_gibbs_is_exact_for_tails_spread_and_batches(fit, table, assert_agree):
-    fitted = fit(table, model=anova(likelihood="student-t", spread=["b"]), groups="batch")
-    assert not fitted.diagnostics().approximate
-    exact = reference(fitted)
-    for name in (
-        "term_share",
-        "noise_sd",
-        "spread_weight",
-        "offset_variance",
-        "degrees_of_freedom",
-    ):
-        assert_agree(fitted.idata, exact, name)
-
-
-def test_augmented_gibbs_and_whitened_nuts_agree_under_censoring(fit, table, assert_agree):
-    cut = table.drop(columns="batch").assign(y=table.y.clip(0, 2))
-    first, second = (
-        fit(cut, model=anova(likelihood="normal"), censor=(0, 2), method=method)
-        for method in ("gibbs", "nuts")
+@pytest.mark.filterwarnings("ignore::pymc_relevance.ConvergenceWarning")
+def test_nuts_samples_the_real_model_too(fit):
+    table, options = exactness.usual("bernoulli", grouped=True)
+    gibbs, nuts = (
+        fit(table, method=name, draws=500, chains=4, **options) for name in ("gibbs", "nuts")
     )
-    assert_agree(first.idata, second.idata, "term_share")
-    assert_agree(first.idata, second.idata, "noise_sd")
+    assert not nuts.diagnostics().approximate
+    assert (
+        exactness.z_scores(*(exactness.quantities(f, f.idata) for f in (gibbs, nuts))).max() < 4.5
+    )
+
+
+@pytest.mark.filterwarnings("ignore::pymc_relevance.ConvergenceWarning")
+@pytest.mark.parametrize("caution", [0, 1, 3])
+def test_every_kind_of_proposal_keeps_the_posterior_under_a_poor_surrogate(
+    fit, monkeypatch, caution
+):
+    """Normal noise has an uncorrected sampler to compare with. Here the surrogate's variance is wrong."""
+    table, options = exactness.usual("normal", grouped=False)
+    exact = fit(table, draws=2000, **options)
+
+    def poorly_guided(problem, settings):
+        guide = by_sweeps(problem, np.random.default_rng(0))
+        wrong = guide.surrogate.precision * np.where(table.a > 0.5, 2, 0.7)
+        guide = replace(guide, surrogate=replace(guide.surrogate, precision=wrong))
+        posed = guide.surrogate.pose(problem)
+        chains = [
+            corrected.CorrectedChain(problem, guide, posed, rng) for rng in settings.generators()
+        ]
+        for chain in chains:
+            chain.caution = caution
+        return chains
+
+    monkeypatch.setattr(sampler, "_chains", poorly_guided)
+    monkeypatch.setattr(corrected, "_WINDOW", 10**6)
+    found = fit(table, draws=1000, **options)
+    assert (
+        exactness.z_scores(*(exactness.quantities(f, f.idata) for f in (exact, found))).max() < 4.5
+    )
+
+
+def test_stored_group_effects_belong_to_the_stored_f(fit):
+    rng, batch = np.random.default_rng(0), np.arange(240) // 20
+    table = pd.DataFrame({"a": rng.random(240), "b": rng.random(12)[batch], "batch": batch})
+    fitted = fit(
+        table.assign(y=table.a + rng.normal(size=12)[batch] + rng.normal(0, 0.3, 240)),
+        groups="batch",
+    )
+    drawn = pm.sample_posterior_predictive(
+        fitted.idata.isel(draw=slice(None, None, 10)),
+        model=fitted.pymc_model,
+        random_seed=0,
+        progressbar=False,
+    )
+    assert drawn["posterior_predictive"]["y"].std(("chain", "draw")).mean() == pytest.approx(
+        0.3, abs=0.05
+    )
 
 
 def assert_close(approximate, exact, name):
@@ -63,30 +91,48 @@ def assert_close(approximate, exact, name):
     np.testing.assert_allclose(ours.std("s"), theirs.std("s"), rtol=0.25)
 
 
-@pytest.mark.parametrize("likelihood", ["bernoulli", "negative-binomial"])
-def test_the_surrogate_is_close_for_discrete_targets(fit, table, likelihood):
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.random((120, 2)), columns=["a", "b"]).assign(batch=np.arange(120) // 8)
+    noise = rng.standard_t(4, 120) * (0.5 + table.b) + rng.normal(0, 0.7, 15)[table.batch]
+    return table.assign(y=2 * table.a + noise)
+
+
+def anova(**options):
+    firm = {"term_shape": pmr.Gamma(40, 10), "term_rate": pmr.Gamma(40, 4)}
+    return pmr.SparseAnova(order=1, functions=3, **firm, **options)
+
+
+@pytest.mark.parametrize("kind", ["student-t", "censored", "bernoulli", "negative-binomial"])
+def test_the_surrogate_for_long_tables_is_close_and_says_what_it_is(fit, table, monkeypatch, kind):
     counts = np.random.default_rng(0).poisson(np.exp(table.y.clip(-2, 3) / 1.5))
-    discrete = table.assign(y=table.y > 1 if likelihood == "bernoulli" else counts)
-    fitted = fit(discrete, model=anova(likelihood=likelihood), groups="batch")
-    assert fitted.diagnostics().approximate
-    assert "Gaussian approximation" in fitted.diagnostics().verdict
-    assert_close(fitted.idata, reference(fitted), "term_share")
-
-
-@pytest.mark.parametrize("censor", [None, (None, 2.5)])
-def test_the_surrogate_for_long_tables_is_close_to_the_exact_chain(fit, table, monkeypatch, censor):
-    model = anova(likelihood="student-t", spread=["b"])
-    rows = table.assign(y=table.y.clip(upper=2.5)) if censor else table
-    exact = fit(rows, model=model, groups="batch", censor=censor)
-    monkeypatch.setattr(gibbs, "_MOST_GRAM_COST", 0)
-    approximate = fit(rows, model=model, groups="batch", censor=censor)
-    for name in ("term_share", "noise_sd"):
+    targets = {
+        "censored": table.y.clip(upper=2.5),
+        "bernoulli": table.y > 1,
+        "negative-binomial": counts,
+    }
+    is_discrete = kind in ("bernoulli", "negative-binomial")
+    options = {
+        "model": anova(likelihood=kind)
+        if is_discrete
+        else anova(likelihood="student-t", spread=["b"]),
+        "groups": "batch",
+        "censor": (None, 2.5) if kind == "censored" else None,
+    }
+    rows = table.assign(y=targets.get(kind, table.y))
+    exact = fit(rows, **options)
+    monkeypatch.setattr(sampler, "MOST_EXACT_ROWS", 0)
+    approximate = fit(rows, **options)
+    assert "Gaussian approximation" in approximate.diagnostics().verdict
+    assert "approximate" in repr(approximate.relevance())
+    for name in ["term_share"] if is_discrete else ["term_share", "noise_sd"]:
         assert_close(approximate.idata, exact.idata, name)
 
 
 def test_the_evidence_under_a_surrogate_is_in_the_targets_units(fit, table):
-    """With the offsets held near zero, the surrogate is plain noise again."""
-    faint = anova(likelihood="normal", offset_variance=pmr.Gamma(50, 5e7))
+    """With the group effects held near zero, the surrogate is independent noise again."""
+    faint = anova(likelihood="normal", group_variance=pmr.Gamma(50, 5e7))
     plain, grouped = (
         fit(table, model=faint, inputs=["a", "b"], groups=groups, method="laplace").log_evidence
         for groups in (None, "batch")

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numba.core import event
-from pymc_relevance.analysis import loo
-from pymc_relevance.models import block
+from pymc_relevance.analysis.predictive import loo
+from pymc_relevance.models.algebra import chunks
 
 import pymc_relevance as pmr
 
@@ -65,7 +65,7 @@ def test_loo_in_chunks_is_loo_at_once(quick_fit, small, monkeypatch, groups):
     fitted = quick_fit(small.assign(batch=np.arange(40) % 8)[["a", "batch", "y"]], groups=groups)
     monkeypatch.setattr(loo, "_INTEGRATED_ROWS", 0)
     whole = fitted.loo()
-    monkeypatch.setattr(block, "_CHUNK_CELLS", 1500)
+    monkeypatch.setattr(chunks, "_CHUNK_CELLS", 1500)
     parts = fitted.loo()
     np.testing.assert_allclose(
         [parts.elpd, parts.se, parts.p], [whole.elpd, whole.se, whole.p], rtol=1e-4

@@ -8,7 +8,8 @@ from pymc_relevance.inference.selection.length_scales import _scale_density
 from pymc_relevance.inference.selection.relevance_vectors import maximise
 from pymc_relevance.inference.selection.strategies import search
 from pymc_relevance.models.algebra.active_set import ActiveSet, SharedPrecision
-from pymc_relevance.models.kernels.library import Kernel
+from pymc_relevance.models.bases.features import Features
+from pymc_relevance.models.bases.kernels import Kernel
 from pymc_relevance.tables.preparation import prepare
 from scipy.optimize import minimize
 
@@ -92,6 +93,7 @@ def test_the_gradient_in_the_length_scales(small, finite_differences, name, free
     density = _scale_density(
         pmr.RelevanceVectorMachine(),
         Kernel.on(table, name),
+        Features.of(table)(table.values),
         [1, 5, 9],
         table.standard_target,
         0.2,

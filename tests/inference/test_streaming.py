@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, get_worker
-from pymc_relevance.tables import partitions
+from pymc_relevance.tables.io import partitions
 
 import pymc_relevance as pmr
 

@@ -1,10 +1,9 @@
 import numpy as np
 import pandas as pd
-import pymc as pm
 import pytest
-from pymc_relevance.inference.density import collapsed_density, model_density
+from pymc_relevance.inference.gradient.collapsed import collapsed_density
 from pymc_relevance.models.algebra import network
-from pymc_relevance.models.block import select
+from pymc_relevance.models.algebra.chunks import select
 from pymc_relevance.tables.preparation import prepare
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -25,42 +24,26 @@ def problem(request, small):
 
 
 def test_the_evidence_is_the_dense_one_and_its_gradient_is_right(problem, finite_differences):
-    collapsed = problem.collapsed()
-    density = model_density(collapsed)
+    density = collapsed_density(problem)
     point = np.random.default_rng(0).normal(0, 0.5, len(density.starts[0]))
     value, gradient = density.value_and_gradient(point)
     expected = finite_differences(lambda x: density.value_and_gradient(x)[0], point)
     np.testing.assert_allclose(gradient, expected, atol=1e-5)
 
-    draw = select(density.variables(point[None]), 0)
+    draw, model = select(density.variables(point[None]), 0), problem.joint()
     functions, variance = problem.block.given(draw)
-    covariance = functions.T * variance @ functions + problem.noise.law.noise_variance(
-        draw
-    ) * np.eye(40)
-    potential = collapsed.compile_fn(collapsed.potentials[0], inputs=collapsed.free_RVs)(dict(draw))
-    assert potential == pytest.approx(
-        multivariate_normal(cov=covariance).logpdf(problem.table.standard_target)
+    covariance = functions.T * variance @ functions + problem.normal.noise_variance(draw) * np.eye(
+        40
     )
-
-    if hasattr(problem.block, "gamma_evidence"):
-        # The PyMC model has the noise first, and the NumPy density has it last.
-        in_numpy = collapsed_density(problem).value_and_gradient(np.roll(point, -1))
-        np.testing.assert_allclose(np.r_[in_numpy], np.r_[value, np.roll(gradient, -1)])
-
-
-def test_the_generative_model_and_the_numpy_code_are_one_function(problem):
-    with problem.joint() as model:
-        prior = pm.sample_prior_predictive(20, random_seed=0)
-    draws = {rv.name: prior["prior"][rv.name].values[0] for rv in model.free_RVs}
-    draws |= problem.derived(draws)
-    expected = problem.table.scale.standard(prior["prior"]["mean"].values[0])
-    np.testing.assert_allclose(
-        problem.block.evaluate(draws, problem.table.values).T, expected, atol=1e-4
-    )
-    functions, variance = problem.block.given(select(draws, 0))
-    np.testing.assert_allclose(
-        np.sqrt(variance) * draws["standard_weight"][0] @ functions, expected[0], atol=1e-4
-    )
+    evidence = multivariate_normal(cov=covariance).logpdf(problem.table.standard_target)
+    free = [model[name] for name in draw]
+    values = {
+        model.rvs_to_values[rv]: np.log(draw[rv.name])
+        if model.rvs_to_transforms[rv]
+        else draw[rv.name]
+        for rv in free
+    }
+    assert value == pytest.approx(evidence + model.logp(free).eval(values, mode="FAST_COMPILE"))
 
 
 def test_the_gaussian_process_predicts_as_scikit_learns_does_near_the_data_and_far(small):
@@ -73,7 +56,7 @@ def test_the_gaussian_process_predicts_as_scikit_learns_does_near_the_data_and_f
         "noise_variance": 0.1,
     }
     draws = {name: np.array([value] * 4000, dtype=float) for name, value in fixed.items()}
-    draws = problem.restore(draws, np.random.default_rng(0))
+    draws = problem.with_weights(draws, np.random.default_rng(0))
     draws |= problem.derived(draws)
     new = np.array([[0.5, 0.5], [1.2, 0.1], [4, -3]])
     f = problem.block.evaluate(draws, new)

@@ -3,10 +3,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pymc_relevance.models.kernels.anova import AnovaBasis
-from pymc_relevance.models.kernels.library import Kernel
-from pymc_relevance.models.kernels.long_tails import CompressedSpline, long_tailed
-from pymc_relevance.models.kernels.spline import centred_spline
+from pymc_relevance.models.bases.anova import AnovaBasis
+from pymc_relevance.models.bases.features import Features
+from pymc_relevance.models.bases.kernels import Kernel
+from pymc_relevance.models.bases.long_tails import CompressedSpline, long_tailed
+from pymc_relevance.models.bases.spline import centred_spline
 from pymc_relevance.tables.preparation import prepare
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
@@ -72,7 +73,7 @@ def test_only_numbers_that_reach_far_are_long_tailed(small):
 
 def test_a_category_has_exchangeable_centred_effects(small):
     table = prepare(small, "y", ["c"])
-    design = AnovaBasis(table, 1, 8, 8).design(table.values)[:, 1:]
+    design = AnovaBasis.of(table, 1, 8, 8).design(table.values)[:, 1:]
     dummies = pd.get_dummies(small.c).to_numpy(float)
     dummies = dummies - dummies.mean(axis=0)
     kernel = dummies @ dummies.T
@@ -81,7 +82,7 @@ def test_a_category_has_exchangeable_centred_effects(small):
 
 def test_anchored_terms_vanish_where_an_input_is_lowest():
     table = prepare(pmr.load_example("bishop"), "y")
-    basis = AnovaBasis(table, 3, 32, 16)
+    basis = AnovaBasis.of(table, 3, 32, 16)
     values = table.values.copy()
     values[:, 1] = values[:, 1].min()
     anchored = basis.design(values) @ basis.anchoring
@@ -91,14 +92,14 @@ def test_anchored_terms_vanish_where_an_input_is_lowest():
 
 def test_inputs_that_cannot_interact_get_no_term(small):
     table = prepare(small.assign(u=small.c == "u", v=small.c == "v", high=small.a > 0.5), "y")
-    labels = AnovaBasis(table, 2, 8, 8).labels
+    labels = AnovaBasis.of(table, 2, 8, 8).labels
     assert {"c:u", "c:v", "u:v"}.isdisjoint(labels)
     assert {"a:u", "c:high", "u:high"} <= set(labels)
 
 
 def test_the_shared_kernels_match_their_definitions(small):
     table = prepare(small.assign(c=small.y**2), "y")
-    x = Kernel.on(table, "linear").rows
+    x = Features.of(table)(table.values)
     references = {
         "rbf": rbf_kernel(x.T, gamma=1 / 6),
         "linear": x.T @ x / 3,

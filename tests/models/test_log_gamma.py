@@ -3,7 +3,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from pymc_relevance.models.log_gamma import LogGamma, StretchedTail
+from pymc_relevance.models.core.log_gamma import LogGamma, StretchedTail
 from scipy import stats
 
 

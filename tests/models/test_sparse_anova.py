@@ -3,6 +3,8 @@ import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
+from pymc_relevance.inference.gradient.collapsed import collapsed_density
+from pymc_relevance.models.algebra.chunks import select
 from pymc_relevance.tables.preparation import prepare
 from scipy.stats import multivariate_normal
 
@@ -63,28 +65,22 @@ def test_plain_sampling_matches_the_tuned_fit(small, small_fit, assert_agree):
 def test_the_collapsed_model_is_the_joint_one_with_its_weights_integrated_out(
     small, finite_differences
 ):
-    table = prepare(small, "y")
-    model = pmr.SparseAnova(functions=3, interaction_functions=3).sized_for(table)[0]
-    problem = model.problem(table)
-    collapsed = problem.collapsed()
-    density = collapsed.logp_dlogp_function(ravel_inputs=True)
-    density.set_extra_values({})
-    point = collapsed.initial_point()
+    problem = pmr.SparseAnova(functions=3, interaction_functions=3).problem(prepare(small, "y"))
+    density, joint = collapsed_density(problem), problem.joint()
+    free = [rv for rv in joint.free_RVs if rv.name != "standard_weight"]
+    point = joint.initial_point()
     point["log_term_variance_stretched__"] = np.linspace(5, 7, 6)
     point["decay_log__"] = np.zeros(6)
+    values = {joint.rvs_to_values[rv]: point[joint.rvs_to_values[rv].name] for rv in free}
+    flat = np.concatenate([np.ravel(own) for own in values.values()])
 
-    outputs = collapsed.replace_rvs_by_values([*collapsed.potentials, *collapsed.free_RVs])
-    value, *natural = collapsed.compile_fn(outputs, inputs=collapsed.value_vars)(point)
-    draw = {rv.name: array for rv, array in zip(collapsed.free_RVs, natural, strict=True)}
-    design, variance = problem.block.design(table.values), np.exp(problem.block.log_variance(draw))
-    covariance = (design * variance) @ design.T + problem.noise.law.noise_variance(draw) * np.eye(
+    draw = select(density.variables(flat[None]), 0)
+    functions, variance = problem.block.given(draw)
+    covariance = functions.T * variance @ functions + problem.normal.noise_variance(draw) * np.eye(
         40
     )
-    assert value == pytest.approx(
-        multivariate_normal(cov=covariance).logpdf(problem.table.scale.standard(table.target))
-    )
-
-    flat = np.concatenate([point[variable.name].ravel() for variable in collapsed.value_vars])
-    np.testing.assert_allclose(
-        density(flat)[1], finite_differences(lambda x: density(x)[0], flat), atol=1e-5
-    )
+    evidence = multivariate_normal(cov=covariance).logpdf(problem.table.standard_target)
+    value, gradient = density.value_and_gradient(flat)
+    assert value == pytest.approx(evidence + joint.logp(free).eval(values, mode="FAST_COMPILE"))
+    numeric = finite_differences(lambda x: density.value_and_gradient(x)[0], flat)
+    np.testing.assert_allclose(gradient, numeric, atol=1e-5)

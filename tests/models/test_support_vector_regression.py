@@ -13,7 +13,7 @@ def test_the_mode_is_scikit_learns_svr(small):
     problem = pmr.SupportVectorRegression(kernel="rbf").problem(prepare(small, "y", ["a", "b"]))
     signal, scale, tube, width = 1.5, 0.3, 0.8, 1.2
     noise = {
-        "noise_variance": scale**2 * problem.noise.law.unit_variance(tube) - 1e-6,
+        "noise_variance": scale**2 * problem.noise.likelihood.unit_variance(tube) - 1e-6,
         "epsilon": tube,
     }
     fixed = {
@@ -49,7 +49,7 @@ def test_the_mode_is_scikit_learns_svr(small):
     )
     z = mode.x[:size]
     # That programme's objective is the model's own negative log posterior.
-    log_posterior = problem.noise.law.log_density(y - design @ z, noise).sum() - z @ z / 2
+    log_posterior = problem.noise.likelihood.log_likelihood(y, design @ z, noise).sum() - z @ z / 2
     assert -log_posterior == pytest.approx(mode.fun + 40 * np.log(2 * scale * (1 + tube)), abs=1e-4)
 
     x = problem.block.rows.T
@@ -95,10 +95,3 @@ def test_nuts_and_laplace_agree_under_the_insensitive_loss(fit, spoiled):
     np.testing.assert_allclose(
         approximate.relevance()["mean"], shares["mean"], atol=shares["sd"].max()
     )
-
-
-def test_a_method_that_cannot_take_the_likelihood_says_that_it_approximates(fit, small):
-    fitted = fit(small, model=pmr.SparseAnova(likelihood="huber"))
-    assert fitted.method == "gibbs"
-    assert fitted.diagnostics().ok
-    assert "approximate" in repr(fitted.relevance())

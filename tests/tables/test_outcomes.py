@@ -21,10 +21,10 @@ def test_flags_and_limits_say_the_same(small):
     cut = small.assign(y=small.y.clip(3, 4))
     flags = np.select([cut.y == 3, cut.y == 4], ["Left", "right"], "none")
     by_flag = prepare(cut.assign(flag=flags), "y", censor="flag")
-    np.testing.assert_array_equal(by_flag.sides, prepare(cut, "y", censor=(3, 4)).sides)
+    np.testing.assert_array_equal(by_flag.censored, prepare(cut, "y", censor=(3, 4)).censored)
     assert by_flag.names == ["a", "b", "c"]
     np.testing.assert_array_equal(
-        prepare(cut.assign(flag=cut.y == 4), "y", censor="flag").sides, cut.y == 4
+        prepare(cut.assign(flag=cut.y == 4), "y", censor="flag").censored, cut.y == 4
     )
 
 

@@ -1,0 +1,1 @@
+"""The posterior predictive distribution: at new rows, and at held-out ones."""

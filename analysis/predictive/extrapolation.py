@@ -1,0 +1,33 @@
+"""Doubt about f past the ends of an input's range, where the data cannot say how it bends."""
+
+import numpy as np
+
+from ...models.algebra.chunks import Draws, select
+from ...models.core.block import Block
+
+# At d ranges past the end, the sd is _TURN d times that of the input's effect (the trend may stop),
+# and _BEND d^2 times that of its departure from a line (the bending may go on).
+_TURN, _BEND = 1.5, 8.0
+_NODES, _DRAWS = 7, 8
+
+
+def variance_beyond_the_data(block: Block, draws: Draws, values: np.ndarray) -> np.ndarray:
+    """For each row. The effect is taken at the row's other inputs, so interactions count."""
+    table, variance = block.table, np.zeros(len(values))
+    few = select(draws, np.linspace(0, len(draws["noise_sd"]) - 1, _DRAWS).astype(int))
+    lowest, highest = table.limits
+    inside = np.clip(values, lowest, highest)
+    distance = np.nan_to_num(np.abs(values - inside)) / np.where(
+        highest > lowest, highest - lowest, np.inf
+    )
+    line = np.linalg.qr(np.vander(np.linspace(-1, 1, _NODES), 2))[0]
+    for index in np.flatnonzero(distance.any(axis=0)):
+        rows = np.flatnonzero(distance[:, index])
+        probes = np.repeat(inside[rows], _NODES, axis=0)
+        probes[:, index] = np.tile(np.linspace(lowest[index], highest[index], _NODES), len(rows))
+        effect = block.evaluate(few, probes).mean(axis=1).reshape(-1, _NODES)
+        bends, far = effect - effect @ line @ line.T, distance[rows, index]
+        variance[rows] += (_TURN * far) ** 2 * effect.var(axis=1) + (
+            _BEND * far**2
+        ) ** 2 * bends.var(axis=1)
+    return variance

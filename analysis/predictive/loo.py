@@ -1,0 +1,166 @@
+"""Leave-one-out cross-validation, in which a row's whole group is left out with it."""
+
+import gc
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ...inference.surrogate.leave_out import LeaveOut
+from ...inference.surrogate.matching import Matcher
+from ...inference.surrogate.surrogate import Surrogate, first_surrogate
+from ...models.algebra.chunks import Draws, chunks, select, whole_groups
+from ...models.core.problem import Problem
+
+if TYPE_CHECKING:
+    import arviz as az
+
+# Past these sizes, of the table and of a group, plain importance sampling has to serve.
+_INTEGRATED_ROWS, _INTEGRATED_GROUP = 3000, 300
+_MATCHED_DRAWS, _REPLICATES = 100, 5
+
+
+def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
+    """ArviZ's estimate for each chunk of rows, put together."""
+    elpd, k = (xr.DataArray(np.empty(problem.table.rows), dims="row") for _ in range(2))
+    effective_parameters, warning = 0.0, False
+    for rows, pointwise, joint in held_out_log_likelihood(problem, draws):
+        part = _loo_of(pointwise, joint, chains)
+        elpd.values[rows], k.values[rows] = part.elpd_i, part.pareto_k
+        effective_parameters, warning = effective_parameters + part.p, warning or part.warning
+        if len(rows) < elpd.size:  # xarray's reference cycles would hold on to dozens of chunks
+            gc.collect()
+    return replace(
+        part,
+        elpd=float(elpd.sum()),
+        se=float(np.sqrt(elpd.size * elpd.var(ddof=1))),
+        p=effective_parameters,
+        n_data_points=elpd.size,
+        warning=warning,
+        elpd_i=elpd,
+        pareto_k=k,
+    )
+
+
+def _loo_of(pointwise: np.ndarray, joint: np.ndarray | None, chains: int) -> "az.ELPDData":
+    import arviz as az
+    from arviz_stats.base import array_stats
+
+    def by_chain(values: np.ndarray) -> xr.DataArray:
+        return xr.DataArray(
+            values.reshape(chains, -1, values.shape[1]), dims=("chain", "draw", "row")
+        )
+
+    groups = {
+        "posterior": {"y": by_chain(pointwise[:, :1])},
+        "log_likelihood": {"y": by_chain(pointwise)},
+    }
+    weights, k = array_stats.psislw(pointwise if joint is None else joint, axis=0)
+    result = az.loo(
+        xr.DataTree.from_dict({name: xr.Dataset(own) for name, own in groups.items()}),
+        pointwise=True,
+        reff=1.0,
+        log_weights=by_chain(weights.T),
+        pareto_k=xr.DataArray(k, dims="row"),
+    )
+    return replace(result, log_weights=None)  # they are as large as the log likelihood
+
+
+def held_out_log_likelihood(
+    problem: Problem, draws: Draws
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray | None]]:
+    """Chunks of rows, and draws x rows of their log likelihood in the target's own units, and of
+    their whole groups' if they have any.
+
+    Where it can, this is p(y_i | the other groups, hyperparameters), with the linear weights
+    integrated out. Importance sampling then has to move only the hyperparameters, and so copes
+    with rows of high leverage.
+    """
+    table, noise, count = problem.table, problem.noise, len(draws["noise_sd"])
+    group, log_jacobian = table.group_codes, table.log_jacobian
+    if _integrates(group):
+        leave_out = LeaveOut(problem, _surrogate(problem, draws), group)
+        pointwise, joint = np.empty((2, count, table.rows))
+        for index in range(count):
+            cavity = leave_out.cavity(draw := select(draws, index))
+            pointwise[index], joint[index] = leave_out.log_density(cavity, draw), cavity.joint
+        yield np.arange(table.rows), pointwise + log_jacobian, joint if table.groups else None
+        return
+    alone = ((np.arange(*p.indices(table.rows)), None) for p in chunks(table.rows, count))
+    for rows, whole in _with_their_groups(problem, draws) if table.groups else alone:
+        values, censored = (
+            table.values[rows],
+            None if table.censored is None else table.censored[rows],
+        )
+        f, spread = problem.block.evaluate(draws, values), noise.spread_at(values, draws)
+        pointwise = noise.log_density(noise.observed[rows], censored, f, spread, draws).T
+        yield rows, pointwise + log_jacobian[rows], whole
+
+
+def loo_pit(problem: Problem, draws: Draws) -> pd.Series:
+    """From replicates of each held-out row. Ties, as of counts or at a bound, are broken at random."""
+    from arviz_stats.base import array_stats
+
+    table, noise, rng = problem.table, problem.noise, np.random.default_rng(0)
+    group = table.group_codes
+    count, rows = len(draws["noise_sd"]), np.sort(rng.permutation(table.rows)[:_INTEGRATED_ROWS])
+    spread = noise.spread_at(table.values[rows], draws)
+    if _integrates(group):
+        leave_out = LeaveOut(problem, _surrogate(problem, draws), group)
+        mean, variance, joint, *_ = np.stack(
+            [leave_out.cavity(select(draws, i)) for i in range(count)], -1
+        )
+        weight = np.exp(array_stats.psislw(joint, axis=-1)[0])
+    else:  # one row among so many hardly moves f
+        mean = problem.block.at_rows(draws, rows) + noise.new_effect(spread, draws)
+        variance, weight = np.zeros((1, 1)), np.full((1, count), 1 / count)
+    observed, (below, up_to) = noise.observed[rows, None], np.zeros((2, len(rows)))
+    for _ in range(_REPLICATES):
+        f = mean + np.sqrt(variance) * rng.standard_normal(mean.shape)
+        replicate = noise.likelihood.simulate(f, draws, spread, rng)
+        below += ((replicate < observed) * weight).sum(axis=1) / _REPLICATES
+        up_to += ((replicate <= observed) * weight).sum(axis=1) / _REPLICATES
+    if table.censored is not None:
+        below, up_to = (
+            np.where(table.censored[rows] < 0, 0, below),
+            np.where(table.censored[rows] > 0, 1, up_to),
+        )
+    step = 1 / (count * _REPLICATES)  # no estimate from so few draws is exactly 0 or 1
+    pit = (below + rng.random(len(rows)) * (up_to - below + step)) / (1 + step)
+    return pd.Series(pit.clip(0, 1), table.index[rows], name="loo_pit")
+
+
+def _integrates(group: np.ndarray) -> bool:
+    return len(group) <= _INTEGRATED_ROWS and int(np.bincount(group).max()) <= _INTEGRATED_GROUP
+
+
+def _surrogate(problem: Problem, draws: Draws) -> Surrogate:
+    if problem.is_normal:
+        return first_surrogate(problem)
+    most = _MATCHED_DRAWS if problem.table.rows < 100_000 else _MATCHED_DRAWS // 10
+    few = select(draws, slice(None, None, max(len(draws["noise_sd"]) // most, 1)))
+    return Matcher(problem, first_surrogate(problem), np.random.default_rng(0))(
+        problem.block.at_rows(few)
+    )
+
+
+def _with_their_groups(problem: Problem, draws: Draws) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Chunks of rows, and draws x rows of the surrogate's log density of each one's group given f,
+    but for a constant. One group may be larger than a chunk."""
+    surrogate, group = _surrogate(problem, draws), problem.table.group_codes
+    level = np.mean(problem.normal.noise_variance(draws)) if problem.is_normal else surrogate.level
+    count = len(draws["noise_sd"])
+    for rows in whole_groups(group, count):
+        places, own = (
+            np.unique(group[rows], return_inverse=True)[1],
+            surrogate.covariance.take(rows),
+        )
+        squares = []
+        for part in chunks(count, len(rows)):
+            f = problem.block.at_rows(select(draws, part), rows).T.copy()
+            squares += [np.bincount(places, x**2) for x in own.whiten(surrogate.target[rows] - f)]
+        density = np.array(squares) / (-2 * level)
+        yield from ((rows[part], density[:, places[part]]) for part in chunks(len(rows), count))

@@ -1,0 +1,1 @@
+"""The split of the variance over inputs and terms, and the shapes of the terms."""

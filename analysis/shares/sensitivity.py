@@ -1,0 +1,64 @@
+"""Whether the hyperpriors, not the data, set a share: power scaling, by ArviZ (Kallioinen et al., 2023)."""
+
+from dataclasses import fields
+
+import numpy as np
+import pandas as pd
+
+from ...models.algebra.chunks import Draws
+from ...models.core.model import Model
+from ...models.core.problem import Problem
+from ...models.priors import Gamma
+
+THRESHOLD = 0.05
+_POWERS = (0.99, 1.01)
+# That measure is high for any share that is all but zero, so the mean must also move by this much.
+_MATTERS = 0.005
+_LISTED = 8
+
+
+def sensitivity(model: Model, problem: Problem, draws: Draws) -> pd.DataFrame:
+    """For each input: how far its share's distribution moves as the hyperpriors' power changes."""
+    from arviz_stats.base import array_stats
+
+    shares, log_prior = draws["input_share"].T, _log_hyperprior(model, problem, draws)
+    moved = np.zeros(len(shares))
+    if np.ptp(log_prior) > 0 and (varies := np.ptp(shares, axis=1) > 0).any():
+        weights = [np.exp((power - 1) * (log_prior - log_prior.mean())) for power in _POWERS]
+        lower, upper = (np.broadcast_to(w / w.sum(), shares[varies].shape) for w in weights)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            moved[varies] = array_stats.power_scale_sense(
+                shares[varies], lower, upper, *_POWERS, chain_axis=None
+            )
+    moved = np.nan_to_num(moved)
+    shift = shares @ (log_prior - log_prior.mean()) / len(log_prior)
+    flagged = (moved > THRESHOLD) & (np.abs(shift) > _MATTERS)
+    columns = {"prior": moved, "shift": shift, "set_by_prior": flagged}
+    table = pd.DataFrame(columns, index=pd.Index(problem.table.names, name="name"))
+    return table.iloc[np.argsort(-shares.mean(axis=1), kind="stable")]
+
+
+def sensitivity_notes(table: pd.DataFrame) -> list[str]:
+    if not (names := table.index[table["set_by_prior"]].tolist()):
+        return []
+    listed = ", ".join(names[:_LISTED]) + f" and {len(names) - _LISTED} more" * (
+        len(names) > _LISTED
+    )
+    return [
+        f"The hyperpriors, as much as the data, set the relevance of {listed}: power scaling "
+        f"gives a prior sensitivity of up to {table.loc[names, 'prior'].max():.3f}, above {THRESHOLD}. "
+        "More rows would settle it; failing that, try other priors."
+    ]
+
+
+def _log_hyperprior(model: Model, problem: Problem, draws: Draws) -> np.ndarray:
+    """Of the top-level Gamma variables' logarithms, so that no unit of theirs is favoured."""
+    priors = {field.name: getattr(model, field.name) for field in fields(model)}
+    priors.setdefault("weight_precision", priors.get("signal_precision"))
+    count = len(draws["noise_sd"])
+    total = np.zeros(count)
+    for name, prior in priors.items():
+        if isinstance(prior, Gamma) and name in draws:
+            logs = np.log(np.maximum(draws[name], 1e-300)).reshape(count, -1)
+            total += prior.log_density_of_log(logs).sum(axis=1)
+    return total

@@ -1,0 +1,113 @@
+"""Fits of one table side by side: how well each predicts, and where their rankings differ."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from ...tables.errors import InputError
+from ...tables.table import Table
+from ..display import Display, Page
+from ..fit import Fit
+
+_NEGLIGIBLE = 0.01  # a gap in shares
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Display):
+    """`loo` is ArviZ's table, best first. `shares` and `ranks` have a row for each input and a
+    column for each fit. `disagreements` are sentences."""
+
+    loo: pd.DataFrame
+    shares: pd.DataFrame
+    ranks: pd.DataFrame
+    disagreements: list[str]
+
+    def page(self) -> Page:
+        both = self.shares.map("{:z.3f}".format) + self.ranks.map(" ({:.0f})".format)
+        shown = ["rank", "elpd", "se", "elpd_diff", "dse", "weight", "unreliable_rows", "status"]
+        sections = [
+            ("Leave-one-out log predictive density", self.loo[shown].round(2).astype(str)),
+            ("Share of the variance (rank)", both.where(self.shares.notna(), "")),
+        ]
+        verdict = "The rankings agree, within their intervals."
+        if self.disagreements:
+            verdict = "The fits disagree, so the choice of model matters here."
+        return Page(
+            f"{len(self.loo)} fits compared",
+            verdict,
+            not self.disagreements,
+            sections,
+            self.disagreements,
+        )
+
+
+def compare(fits: Mapping[str, Fit]) -> Comparison:
+    """Compare fits of the same rows and target, such as {"anova": fit, "gp": other}."""
+    import arviz as az
+
+    if (
+        not isinstance(fits, Mapping)
+        or len(fits) < 2
+        or not all(isinstance(f, Fit) for f in fits.values())
+    ):
+        raise InputError("compare needs a dictionary of two or more fits, by name.")
+    (first_name, first), *others = fits.items()
+    for name, other in others:
+        if difference := _difference(first.table, other.table):
+            raise InputError(
+                f"{first_name!r} and {name!r} cannot be compared: they have {difference}."
+            )
+
+    scores = {name: fit.loo() for name, fit in fits.items()}
+    loo = az.compare(scores, round_to="none").assign(
+        unreliable_rows=pd.Series(
+            {n: int((s.pareto_k > s.good_k).sum()) for n, s in scores.items()}
+        ),
+        status=pd.Series({n: fit.diagnostics().label or "converged" for n, fit in fits.items()}),
+    )
+    rankings = {name: fits[name].relevance() for name in loo.index}
+    shares = pd.concat({name: table["mean"] for name, table in rankings.items()}, axis=1)
+    ranks = shares.rank(ascending=False, method="min")
+    return Comparison(loo, shares, ranks, _disagreements(fits, rankings))
+
+
+def _difference(first: Table, second: Table) -> str | None:
+    if first.target_name != second.target_name:
+        return f"different targets, {first.target_name!r} and {second.target_name!r}"
+    if first.rows != second.rows:
+        return f"different rows, {first.rows} and {second.rows} of them"
+    shared = [(i, second.inputs.index(c)) for i, c in enumerate(first.inputs) if c in second.inputs]
+    same_labels = first.index.map(str).equals(second.index.map(str))
+    same_inputs = all(
+        np.array_equal(first.values[:, i], second.values[:, j], True) for i, j in shared
+    )
+    if not (same_labels or (shared and same_inputs)):
+        return "different rows, or the same ones in another order"
+    if not np.array_equal(first.encoded_target, second.encoded_target):
+        return "different values of the target, or different rows"
+    if not np.array_equal(first.censored, second.censored):  # type: ignore[arg-type]
+        return "different censoring, so one has densities where the other has probabilities"
+    if (first.link == "logit") != (second.link == "logit"):
+        return "different kinds of target, events and numbers"
+    if not np.array_equal(*(t.groups.codes if t.groups else None for t in (first, second))):  # type: ignore[arg-type]
+        return "different groups, so they leave out different rows. Give both the same groups="
+    return None
+
+
+def _disagreements(fits: Mapping[str, Fit], rankings: dict[str, pd.DataFrame]) -> list[str]:
+    sentences = []
+    if len({fit.table.link for fit in fits.values()}) > 1:
+        scales = ", ".join(f"{name} ({fit.table.link})" for name, fit in fits.items())
+        sentences.append(f"Shares are on different scales of the target: {scales}.")
+    for (one, first), (other, second) in combinations(rankings.items(), 2):
+        gap = np.maximum(first["lower"] - second["upper"], second["lower"] - first["upper"])
+        apart = (gap > 0) & ((first["mean"] - second["mean"]).abs() > _NEGLIGIBLE)
+        sentences += [
+            f"{name} has a share of {first['mean'][name]:z.2f} in {one} and {second['mean'][name]:z.2f} "
+            f"in {other}, with intervals that do not overlap."
+            for name in pd.Series(gap).index[apart]
+        ]
+    return sentences

@@ -1,0 +1,1 @@
+"""Gaussian approximations around the evidence's optimum, for laplace and variational."""

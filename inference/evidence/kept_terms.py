@@ -1,0 +1,113 @@
+"""The terms that the evidence keeps, for methods that cannot average over switching them off.
+
+One Gaussian over every term's log variance and over the sparsity itself is a poor fit. So a short
+Gibbs run sets the shapes, rates and decays, and the Gaussian covers only the terms that earn a place.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ...models.algebra.chunks import Draws
+from ...models.algebra.evidence import Moments, log_evidence
+from ...models.core.problem import Problem
+from ...models.core.structures import HasTermPrior, HasWeightSpace
+from ...models.core.weight_space import LinearWeights, WeightSpace
+from ...models.priors import Gamma
+from ..gibbs.chain import Chain
+from ..settings import Settings
+from .gaussian import climb
+from .weight_search import WeightSearch
+
+_PILOT_SWEEPS = 300
+_OFF = -200.0  # the log variance of a term that is not kept
+
+
+def has_weight_space(problem: Problem) -> bool:
+    return isinstance(problem.block, HasTermPrior | HasWeightSpace)
+
+
+def weight_space(problem: Problem, settings: Settings) -> WeightSpace:
+    if isinstance(problem.block, HasWeightSpace):
+        return problem.block.weight_space(problem)
+    chain = Chain(problem, np.random.default_rng(settings.seed))
+    records = []
+    for _ in range(_PILOT_SWEEPS):
+        chain.step(tuning=True)
+        records.append(chain.record())
+    pilot = chain.complete(records[_PILOT_SWEEPS // 3 :])
+    mattered = (
+        pilot["log_term_variance"]
+        > np.log(pilot["noise_variance"] / problem.table.rows + 1e-300)[:, None]
+    )
+    space = KeptTerms(problem, pilot, np.flatnonzero(mattered.mean(axis=0) > 0.1))
+    while len(weakest := _not_worth_keeping(problem, space)):
+        space = KeptTerms(problem, pilot, np.delete(space.kept, weakest))
+    return space
+
+
+def _not_worth_keeping(problem: Problem, space: "KeptTerms") -> np.ndarray:
+    """The term with the lowest odds of being on, if they are under even, and any that adds nothing."""
+    search = WeightSearch(problem, space, np.zeros(len(space.columns)), space.start)
+    mode = climb(search.log_posterior, search.log_variances, steps=30)[0]
+    variance, noise = space.variance(mode[:-1]), np.exp(mode[-1])
+    whole = log_evidence(search.moments, variance, noise)
+    without = [
+        log_evidence(search.moments, variance * (space.owner != t), noise)
+        for t in range(len(space.kept))
+    ]
+    gain = whole - np.array(without)
+    # Being on costs the prior mass of a peak about one unit of log variance wide. Off costs little.
+    log_odds = gain + search.priors.log_density(mode)[:-1] + np.log(2 * np.pi) / 2
+    losing = log_odds < 0
+    return np.flatnonzero(losing & ((gain < 0.1) | (log_odds == log_odds.min(initial=0))))
+
+
+class KeptTerms(LinearWeights):
+    """The intercept's weight, and those of the kept terms."""
+
+    def __init__(self, problem: Problem, pilot: Draws, kept: np.ndarray) -> None:
+        block: Any = problem.block
+        prior = self.prior = block.term_prior
+        basis = prior.basis
+        self.kept, self.size = kept, block.size
+        self.held = {name: np.median(pilot[name], axis=0) for name in ("term_shape", "term_rate")}
+        # A term's decay and size, from the draws in which it was largest and so surely on.
+        large = np.argsort(pilot["log_term_variance"], axis=0)[len(pilot["decay"]) // 2 :]
+        self.held["decay"] = np.take_along_axis(pilot["decay"], large, axis=0).mean(axis=0)
+        noise_variance = np.median(problem.normal.noise_variance(pilot))
+        sizes = np.quantile(pilot["log_term_variance"][:, kept], 0.9, axis=0)
+        self.start = np.append(sizes, np.log(noise_variance))
+
+        self.columns = np.flatnonzero(np.isin(basis.owner, [-1, *kept]))
+        terms = basis.owner[self.columns]
+        self.owner = np.where(terms < 0, -1, np.searchsorted(kept, terms))
+        unit = {"log_term_variance": np.zeros(len(basis.order)), **self.held}
+        self.relative = np.exp(prior.log_variance(unit))[self.columns]
+        shape = self.held["term_shape"] / basis.candidates
+        self.priors = [
+            (Gamma(shape[o], self.held["term_rate"][o]), "variance") for o in basis.order[kept]
+        ]
+        gram, projection, *totals = problem.moments
+        self.moments = Moments(
+            gram[np.ix_(self.columns, self.columns)], projection[self.columns], *totals
+        )
+        self.notes = (
+            f"The evidence kept {len(kept)} of {len(basis.order)} terms. Intervals and prob take that "
+            "choice as given, so a term that was left out shows as surely zero.",
+        )
+
+    def as_draws(
+        self,
+        log_variances: np.ndarray,
+        weights: np.ndarray,
+        mode: np.ndarray,
+        rng: np.random.Generator,
+    ) -> Draws:
+        count = len(weights)
+        log_term_variance = np.full((count, len(self.prior.basis.order)), _OFF)
+        log_term_variance[:, self.kept] = log_variances
+        standard_weight = rng.standard_normal((count, self.size))
+        standard_weight[:, self.columns] = weights / np.sqrt(self.variance(log_variances))
+        held = {name: np.tile(values, (count, 1)) for name, values in self.held.items()}
+        return {**held, "log_term_variance": log_term_variance, "standard_weight": standard_weight}

@@ -1,0 +1,1 @@
+"""`method="gibbs"`: the collapsed sampler of a sparse sum of terms."""

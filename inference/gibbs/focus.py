@@ -1,0 +1,97 @@
+"""Narrowing a sweep to a few terms by integrating other weights out, and widening it again."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...models.algebra.evidence import Reduced, integrate_out, normals_of, removed_score, weights_at
+from ...models.algebra.lapack import compiled
+from .state import Setting
+
+
+class Columns(NamedTuple):
+    """The likelihood of some columns' weights given the rest, and those weights' present state."""
+
+    gram: np.ndarray
+    projection: np.ndarray
+    weight: np.ndarray
+    variance: np.ndarray
+    strong: np.ndarray
+    spans: np.ndarray  # the runs of columns in which a weight can differ from zero
+    origin: np.ndarray  # where each of the terms here has its first column
+
+
+class Focus(NamedTuple):
+    """A few terms' own columns, and the way back to the columns that they were taken from."""
+
+    own: Columns
+    kept: np.ndarray
+    removed: np.ndarray
+    reduced: Reduced
+    normals: np.ndarray  # that will place the removed weights
+
+
+@compiled
+def focus_on(
+    outer: Columns, chosen: np.ndarray, setting: Setting, rng: np.random.Generator
+) -> Focus:
+    """On the `chosen` terms, with the other strong weights integrated out."""
+    weight, spans, starts = outer.weight, outer.spans, setting.terms.starts
+    free, origin = np.empty(len(weight), dtype=np.int64), np.empty(len(starts), dtype=np.int64)
+    skip = np.zeros(len(weight), dtype=np.bool_)
+    size = 0
+    for term in chosen:
+        origin[term] = size
+        for place in range(starts[term + 1] - starts[term]):
+            free[size] = outer.origin[term] + place
+            skip[free[size]] = True
+            size += 1
+    count = size
+    for span in range(len(spans)):
+        for column in range(spans[span, 0], spans[span, 1]):
+            if outer.strong[column] and not skip[column]:
+                free[count] = column
+                count += 1
+    kept, removed = free[:size], free[size:count]
+    present = weight[kept], outer.variance[kept], outer.strong[kept]
+    others = weight[removed]
+    for i in range(count):
+        weight[free[i]] = 0.0
+    unexplained = np.empty(count)
+    for i in range(count):
+        unexplained[i] = outer.projection[free[i]] - dot(outer.gram[free[i]], weight, spans)
+    reduced = integrate_out(outer.gram, unexplained, kept, removed, outer.variance)
+    whole = np.zeros((1, 2), dtype=np.int64)
+    whole[0, 1] = size
+    own = Columns(reduced.gram, reduced.projection, *present, whole, origin)
+    if setting.effort.persistent:
+        normals = normals_of(
+            reduced.factor, removed_score(reduced, own.weight), reduced.scale, others, rng
+        )
+    else:
+        normals = rng.standard_normal(len(removed))
+    return Focus(own, kept, removed, reduced, normals)
+
+
+@compiled
+def release(focus: Focus, outer: Columns, setting: Setting) -> None:
+    """Put the terms' new state back, and with it the weights that were integrated out."""
+    own, reduced = focus.own, focus.reduced
+    for i, column in enumerate(focus.kept):
+        outer.weight[column], outer.variance[column] = own.weight[i], own.variance[i]
+        outer.strong[column] = own.variance[i] * setting.rows > setting.effort.strong
+    drawn = weights_at(
+        reduced.factor, removed_score(reduced, own.weight), reduced.scale, focus.normals
+    )
+    for i, column in enumerate(focus.removed):
+        outer.weight[column] = drawn[i]
+
+
+@compiled
+def dot(row: np.ndarray, weight: np.ndarray, spans: np.ndarray) -> float:
+    total = 0.0
+    for span in range(len(spans)):
+        # Unsigned indices need no check for wrapping, which lets the loop use vector instructions.
+        for column in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
+            total += row[column] * weight[column]
+    return total

@@ -1,0 +1,46 @@
+"""A short Gibbs run whose surrogate is matched to the likelihood as it goes."""
+
+import numpy as np
+
+from ...models.algebra.chunks import Draws
+from ...models.core.problem import Problem
+from ...models.core.structures import HasTermPrior
+from ...models.sparse_anova import pilot_anova
+from ..surrogate.matching import Matched, match_in_rounds
+from ..surrogate.surrogate import Surrogate, first_surrogate
+from .chain import Chain
+
+_FIRST_SWEEPS, _SWEEPS = 60, 24
+_LEAST_ROUNDS, _MOST_ROUNDS = 8, 30
+_LONG = 20_000  # rows, past which a round is slow and its draws hardly differ
+
+
+def by_sweeps(problem: Problem, rng: np.random.Generator, most: int = _MOST_ROUNDS) -> Matched:
+    """For a sparse sum of terms. The first sweeps take every row at its word, so that none is called an
+    outlier before f has tried to fit it."""
+    surrogate = first_surrogate(problem)
+    chain = Chain(problem if problem.is_normal else surrogate.pose(problem), rng)
+    for _ in range(_FIRST_SWEEPS):
+        chain.step(tuning=True)
+
+    def sample(current: Surrogate) -> Draws:
+        if not (current.is_first_guess or problem.is_normal):
+            chain.see(current.pose(problem))
+            chain.state.noise_variance[0] = current.level
+        records = []
+        for _ in range(_SWEEPS):
+            chain.step(tuning=True)
+            records.append(chain.record())
+        draws = chain.complete(records[_SWEEPS // 3 :])
+        return {**draws, **problem.block.derived(draws)}
+
+    least = min(_LEAST_ROUNDS // (1 + (problem.table.rows > _LONG)), most)
+    least, most = (3, 3) if problem.is_normal else (least, most)
+    return match_in_rounds(problem, surrogate, sample, least, most, rng)
+
+
+def from_anova(problem: Problem, rng: np.random.Generator) -> Matched:
+    """For any model: the surrogate that a sparse ANOVA model of the same table arrives at."""
+    if not isinstance(problem.block, HasTermPrior):
+        problem = Problem.of(pilot_anova(problem.table).bind(problem.table), problem.noise)
+    return by_sweeps(problem, rng)

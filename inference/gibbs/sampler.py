@@ -1,0 +1,106 @@
+"""`method="gibbs"`: chains of collapsed Gibbs sweeps, for a sparse sum of terms."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from ...models.algebra.chunks import Draws, select
+from ...models.core.problem import Problem
+from ...models.core.structures import HasTermPrior
+from ..results import marked_if_short, to_datatree
+from ..settings import LEAST_DRAWS, MOST_EXACT_ROWS, Settings
+from .chain import Chain
+from .corrected import CorrectedChain
+from .guide import by_sweeps
+
+# The chains' lengths at each look at the diagnostics, as multiples of the most draws to keep.
+_LENGTHS = (0.5, 0.7, 1, 1.4, 2, 2.8, 4, 5.6, 8)
+_USUAL_TUNE = 150
+_COSTLY, _VERY_COSTLY = 80, 600  # strong weights
+# Chains pause after this many sweeps, to show progress and to let an interrupt through.
+_LEG = 50
+
+
+def supports(problem: Problem) -> bool:
+    return isinstance(problem.block, HasTermPrior)
+
+
+def takes_noise(problem: Problem) -> bool:
+    return problem.is_normal or problem.table.rows <= MOST_EXACT_ROWS
+
+
+def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
+    """Yield the draws. Each time more are asked for, lengthen every chain, and thin it to fit."""
+    chains = _chains(problem, settings)
+    tune = _USUAL_TUNE if settings.tune_is_open else settings.tune
+    _advance(chains, settings, "Tuning", tune, sweeps=1, tuning=True)
+    first = _first_length(chains) if settings.draws_are_open else 1
+    count, sweeps = round(first * settings.draws), 1
+    draws = _advance(chains, settings, "Sampling", count, sweeps, keep_part=True)
+    yield marked_if_short(_numbered(problem, draws, sweeps), count)
+    for length in _LENGTHS[_LENGTHS.index(first) + 1 :]:
+        if length > sweeps:
+            draws = [select(own, slice(1, None, 2)) for own in draws]
+            count, sweeps = count // 2, 2 * sweeps
+        added = max(round(length * settings.draws / sweeps) - count, 1)
+        more = _advance(chains, settings, "Sampling further", added, sweeps)
+        draws, count = list(map(_joined, draws, more)), count + added
+        yield _numbered(problem, draws, sweeps)
+
+
+def _chains(problem: Problem, settings: Settings) -> list[Chain]:
+    if problem.is_normal:
+        return [Chain(problem, rng) for rng in settings.generators()]
+    guide = by_sweeps(problem, np.random.default_rng(settings.seed))
+    posed = guide.surrogate.pose(problem)
+    return [CorrectedChain(problem, guide, posed, rng) for rng in settings.generators()]
+
+
+def _first_length(chains: list[Chain]) -> float:
+    """Where a sweep is costly beside a look at the diagnostics, look sooner."""
+    strong = np.median([chain.strong for chain in chains])
+    is_costly = strong > _COSTLY or isinstance(chains[0], CorrectedChain)
+    return _LENGTHS[0 if strong > _VERY_COSTLY else 1 if is_costly else 2]
+
+
+def _numbered(problem: Problem, draws: list[Draws], sweeps: int) -> xr.DataTree:
+    idata = to_datatree(problem, draws)
+    idata.attrs["sweeps_a_draw"] = sweeps
+    return idata
+
+
+def _joined(old: Draws, new: Draws) -> Draws:
+    return {name: np.concatenate([old[name], new[name]]) for name in old}
+
+
+def _advance(
+    chains: list[Chain],
+    settings: Settings,
+    label: str,
+    count: int,
+    sweeps: int,
+    tuning: bool = False,
+    keep_part: bool = False,
+) -> list[Draws]:
+    """`count` more draws of each chain, `sweeps` apart. With `keep_part`, Ctrl-C gives those so far."""
+    kept: list[list[Draws]] = [[] for _ in chains]
+
+    def leg(index: int, steps: int) -> None:
+        for _ in range(steps):
+            for _ in range(sweeps):
+                chains[index].step(tuning)
+            if not tuning:
+                kept[index].append(chains[index].record())
+
+    try:
+        with settings.progress(label, count * len(chains)) as bar:
+            for start in range(0, count, length := max(_LEG // sweeps, 1)):
+                steps = min(length, count - start)
+                settings.map(partial(leg, steps=steps), range(len(chains)))
+                bar.update(steps * len(chains))
+    except KeyboardInterrupt:
+        if not keep_part or (count := min(map(len, kept))) < LEAST_DRAWS:
+            raise
+    return [chain.complete(own[:count]) for chain, own in zip(chains, kept, strict=True) if own]

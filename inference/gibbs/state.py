@@ -1,0 +1,62 @@
+"""What a Gibbs sweep reads and updates, in forms that compiled code can take."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Hyperpriors(NamedTuple):
+    """The shape and rate of each Gamma hyperprior."""
+
+    shape_shape: float
+    shape_rate: float
+    rate_shape: float
+    rate_rate: float
+    decay_shape: float
+    decay_rate: float
+    noise_shape: float
+    noise_rate: float
+
+
+class Terms(NamedTuple):
+    """Where each term's columns are. Columns before the first term have a prior variance of 1."""
+
+    starts: np.ndarray  # term t owns columns starts[t] to starts[t + 1]
+    family: np.ndarray  # terms of one family share a shape and a rate
+    log_frequency: np.ndarray  # of each column
+    family_size: np.ndarray  # the terms that each family's shape is divided among
+    inputs: np.ndarray  # terms x the highest order; a lower one repeats its inputs
+
+
+class State(NamedTuple):
+    """One chain's position, updated in place."""
+
+    log_term_variance: np.ndarray
+    decay: np.ndarray
+    term_shape: np.ndarray
+    term_rate: np.ndarray
+    noise_variance: np.ndarray  # of length 1
+    weight: np.ndarray
+
+
+class Effort(NamedTuple):
+    """How a sweep trades its cost against mixing. No choice here changes the posterior."""
+
+    strong: float  # a weight is strong when its prior variance is this multiple of its sampling variance
+    exchanges: int  # proposals for each term that matters
+    in_parts: bool
+    # Whether weights keep their standardised places in their conditional distributions, and are not
+    # redrawn. Then f moves only as far as the variances need, and another step has to move the weights.
+    persistent: bool = False
+
+
+class Setting(NamedTuple):
+    """What stays the same through a sweep."""
+
+    terms: Terms
+    state: State
+    priors: Hyperpriors
+    visit: np.ndarray
+    floor: float  # the log variance at or below which a term is inactive
+    rows: int
+    effort: Effort

@@ -1,0 +1,182 @@
+"""One sweep of the partly collapsed Gibbs sampler over a sparse sum of terms.
+
+A term's variance is drawn with its own weights integrated out, and with them every weight of the
+other terms that the data determine well (the strong ones). The weak weights, which stay near their
+prior and so hardly hold the term back, are conditioned on. Which are strong depends only on
+variances that the step holds fixed, so the step leaves the posterior unchanged.
+
+Terms are taken in blocks, so that the large factorisation is paid for once a block. Where very
+many weights are strong, the blocks are in turn taken in a few parts, for the same reason. Weights and
+their variances are in units of the noise throughout a sweep.
+
+Collinear terms mix slowly, and mostly share an input. So a block is made of terms
+that do, and after each is redrawn come proposals to exchange two terms' variances.
+
+Every sequence of steps runs forwards or backwards at random, which makes `update_terms` reversible.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...models.algebra.evidence import Moments
+from ...models.algebra.lapack import compiled
+from .conditionals import draw_term, exchange
+from .focus import Columns, dot, focus_on, release
+from .hyperparameters import draw_families, draw_noise
+from .state import Setting, Terms
+
+# A block takes whole groups of terms until it has the first count of columns, but stops at the second.
+_BLOCK_COLUMNS = (96, 224)
+
+
+class Plan(NamedTuple):
+    """The terms that a sweep visits, with those that share an input side by side."""
+
+    order: np.ndarray
+    lot: np.ndarray  # the same for the terms of one group
+    spans: np.ndarray  # their runs of columns, and the intercept's
+
+
+@compiled
+def plan_sweep(setting: Setting, rng: np.random.Generator) -> Plan:
+    """Every active term and some inactive ones. The inputs draw lots, and each in turn takes those of
+    its terms that are left."""
+    terms, state, visit = setting.terms, setting.state, setting.visit
+    chosen, lot = np.empty(len(visit), dtype=np.int64), np.ones(len(visit))
+    lots, spans = rng.random(terms.inputs.max() + 1), np.zeros((len(visit) + 1, 2), dtype=np.int64)
+    spans[0, 1] = terms.starts[0]
+    count, last = 0, 0
+    for term in range(len(visit)):
+        start, stop = terms.starts[term], terms.starts[term + 1]
+        active = state.log_term_variance[term] > setting.floor
+        if not active:
+            state.weight[start:stop] = 0.0
+        if active or rng.random() < visit[term]:
+            chosen[count] = term
+            for own in terms.inputs[term]:
+                lot[count] = min(lot[count], lots[own])
+            count += 1
+            if spans[last, 1] != start:
+                last += 1
+                spans[last, 0] = start
+            spans[last, 1] = stop
+    order = np.argsort(lot[:count] + 1e-9 * rng.random(count))
+    return Plan(chosen[order], lot[order], spans[: last + 1])
+
+
+@compiled
+def _blocks(terms: Terms, plan: Plan) -> list[np.ndarray]:
+    order, first, count = plan.order, 0, 0
+    blocks = []
+    for i in range(len(order) - 1):
+        count += terms.starts[order[i] + 1] - terms.starts[order[i]]
+        if count >= (_BLOCK_COLUMNS[0] if plan.lot[i] != plan.lot[i + 1] else _BLOCK_COLUMNS[1]):
+            blocks.append(order[first : i + 1])
+            first, count = i + 1, 0
+    blocks.append(order[first:])
+    return blocks
+
+
+@compiled
+def _either_way(count: int, rng: np.random.Generator) -> range:
+    return range(0, count, 1) if rng.random() < 0.5 else range(count - 1, -1, -1)
+
+
+@compiled
+def _update_block(
+    block: np.ndarray, own: Columns, setting: Setting, rng: np.random.Generator
+) -> None:
+    """Redraw each term, and then try exchanges."""
+    state, family = setting.state, setting.terms.family
+    matters = np.log(state.noise_variance[0] / setting.rows)
+    for step in _either_way(len(block) * (1 + setting.effort.exchanges), rng):
+        term = block[step % len(block)]
+        if step < len(block):
+            focus = focus_on(own, np.full(1, term), setting, rng)
+            draw_term(term, focus, setting, rng)
+        else:
+            other = block[int(rng.random() * len(block))]
+            largest = max(state.log_term_variance[term], state.log_term_variance[other])
+            if term == other or family[term] != family[other] or largest <= matters:
+                continue
+            pair = np.array([term, other])
+            focus = focus_on(own, pair, setting, rng)
+            exchange(pair, focus, setting, rng)
+        release(focus, own, setting)
+
+
+@compiled
+def _update(
+    blocks: list[np.ndarray], outer: Columns, setting: Setting, rng: np.random.Generator
+) -> None:
+    for index in _either_way(len(blocks), rng):
+        focus = focus_on(outer, blocks[index], setting, rng)
+        _update_block(blocks[index], focus.own, setting, rng)
+        release(focus, outer, setting)
+
+
+@compiled
+def _update_in_parts(
+    blocks: list[np.ndarray], every: Columns, setting: Setting, rng: np.random.Generator
+) -> None:
+    parts = round((3 * len(blocks)) ** 0.25)  # which makes the factorisations' total cost least
+    for part in _either_way(parts, rng):
+        own = blocks[part * len(blocks) // parts : (part + 1) * len(blocks) // parts]
+        focus = focus_on(every, np.array([term for block in own for term in block]), setting, rng)
+        _update(own, focus.own, setting, rng)
+        release(focus, every, setting)
+
+
+@compiled
+def weight_variances(setting: Setting) -> np.ndarray:
+    """Each weight's prior variance, with zeros for the inactive terms."""
+    terms, state = setting.terms, setting.state
+    variance = np.zeros(len(state.weight))
+    variance[: terms.starts[0]] = 1.0
+    for term, log_variance in enumerate(state.log_term_variance):
+        if log_variance > setting.floor:
+            for column in range(terms.starts[term], terms.starts[term + 1]):
+                variance[column] = np.exp(
+                    log_variance - state.decay[term] * terms.log_frequency[column]
+                )
+    return variance
+
+
+@compiled
+def update_terms(moments: Moments, setting: Setting, plan: Plan, rng: np.random.Generator) -> int:
+    """Update the variances, decays and weights of the plan's terms. Returns the count of strong weights."""
+    terms, state, effort = setting.terms, setting.state, setting.effort
+    noise_sd = np.sqrt(state.noise_variance[0])
+    weight, variance = state.weight / noise_sd, weight_variances(setting) / noise_sd**2
+    strong = variance * moments.rows > effort.strong
+    strong[: terms.starts[0]] = True
+    projection = moments.projection / noise_sd
+    every = Columns(moments.gram, projection, weight, variance, strong, plan.spans, terms.starts)
+    blocks = _blocks(terms, plan)
+    if effort.in_parts and len(blocks) > 3:
+        _update_in_parts(blocks, every, setting, rng)
+    else:
+        _update(blocks, every, setting, rng)
+    for column in range(len(weight)):
+        if weight[column] != state.weight[column] / noise_sd:  # the others keep every digit
+            state.weight[column] = weight[column] * noise_sd
+    return int(strong.sum())
+
+
+@compiled
+def sweep(moments: Moments, setting: Setting, free_noise: bool, rng: np.random.Generator) -> int:
+    """Update every variable once, under normal noise. Returns the count of strong weights."""
+    plan, state = plan_sweep(setting, rng), setting.state
+    strong = update_terms(moments, setting, plan, rng)
+    if free_noise:
+        misfit = moments.sum_squares
+        for column, weight in enumerate(state.weight):
+            if weight != 0:
+                fitted = dot(moments.gram[column], state.weight, plan.spans)
+                misfit += weight * (fitted - 2 * moments.projection[column])
+        state.noise_variance[0] = draw_noise(
+            state.noise_variance[0], max(misfit, 0.0), moments.rows, setting.priors, rng
+        )
+    draw_families(setting, rng)
+    return strong

@@ -1,0 +1,1 @@
+"""A posterior as a compiled density with a gradient, for NUTS and ADVI."""

@@ -1,0 +1,88 @@
+"""The pilot's one loop. Proposers offer changes, each is tried, and one rule takes it or not.
+
+A change is taken if its trial's held-out score beats the current one by more than its price. So the
+pilot always ends on a model that it has tried.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from itertools import cycle
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ...models.sparse_anova import SparseAnova
+from ...tables.table import Table
+from .trial import Trial
+
+_MOST_TRIALS = 20
+
+
+class Change(NamedTuple):
+    model: SparseAnova
+    price: float  # in log density. It is negative for a change that only has to do no harm.
+
+
+type Proposer = Callable[[Trial], list[Change]]
+
+
+def improve(
+    start: SparseAnova,
+    table: Table,
+    proposers: Mapping[str, Proposer],
+    each: Callable[..., Iterable[Trial]],
+) -> tuple[Trial, pd.DataFrame]:
+    """The last model's trial, and a row for each change that was tried. `each` maps, side by side."""
+    current, tried = Trial(start, table), [start]
+    history: list[tuple[Any, ...]] = []
+    # Options that lost are offered again only once new terms have gained more than they lost by.
+    retry_above: dict[SparseAnova, float] = {}
+
+    def is_open(change: Change) -> bool:
+        bar = retry_above.get(_options(change.model), -np.inf)
+        is_due = _options(change.model) == _options(current.model) or current.score > bar
+        return is_due and change.model not in tried
+
+    unchanged = 0
+    for topic, propose in cycle(proposers.items()):
+        if unchanged == len(proposers) or len(tried) >= _MOST_TRIALS:
+            break
+        changes = list(filter(is_open, propose(current)))
+        tried += [change.model for change in changes]
+        trials = [current, *each(lambda change: Trial(change.model, table), changes)]
+        prices = [0.0, *(change.price for change in changes)]
+        net = np.nan_to_num([trial.score for trial in trials], nan=-np.inf) - prices
+        best = trials[int(net.argmax())]
+        for trial, price, own in zip(trials, prices, net, strict=True):
+            if trial is not best:
+                retry_above[_options(trial.model)] = best.score + (net.max() - own)
+            if trial is not current:
+                history.append(
+                    (
+                        topic,
+                        _summary(trial.model),
+                        trial.score - current.score,
+                        price,
+                        trial is best,
+                    )
+                )
+        unchanged, current = (unchanged + 1) * (best is current), best
+    return current, pd.DataFrame(history, columns=["topic", "model", "gain", "price", "taken"])
+
+
+def _options(model: SparseAnova) -> SparseAnova:
+    """All but the terms."""
+    return replace(model, order=None, interactions=None, finer=None)
+
+
+def _summary(model: SparseAnova) -> str:
+    parts = [
+        f"{model.likelihood}{' of the logarithm' * bool(model.log_target)}",
+        "heteroscedastic" * bool(model.spread),
+        "group effects" * bool(model.group_effects),
+        "long tails compressed" * bool(model.compress),
+        f"{len(model.interactions or ())} listed interactions" * bool(model.interactions),
+        f"{len(model.finer or ())} finer terms" * bool(model.finer),
+    ]
+    return ", ".join(filter(None, parts))

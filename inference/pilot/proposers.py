@@ -1,0 +1,145 @@
+"""The changes that the pilot may try. Each proposer looks at the current trial for a reason to."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from ...models.bases.sizing import MAX_FUNCTIONS, USUAL_FUNCTIONS
+from ...models.core.model import Model
+from ...models.likelihoods.likelihood import LIKELIHOODS
+from ...models.likelihoods.normal import Normal
+from ...models.likelihoods.student_t import StudentT
+from ...models.sparse_anova import SparseAnova
+from .loop import Change
+from .missing_terms import Scores
+from .residuals import gain_from_tails, gross_rows, spread_inputs
+from .trial import TIED, Trial
+
+# The price of each departure from independent normal noise in the target itself. Short trials score a
+# model only to within about this, and a worse model gains this much by chance under one time in 100.
+MARGIN = 5.0
+# The gain for each row that heavy tails must promise. The first is what a t of 7 degrees of freedom gives,
+# and milder tails mislead no one. Heteroscedasticity that is not yet modelled can give up to the second.
+_HEAVY, _GROSS = 0.02, 0.4
+_MOSTLY_TIED = 0.5
+_WIDE_RATIO = 1.5  # over a narrower range the logarithm is all but straight
+# For each row. The score flatters raw inputs: a term that fits one far row has seen it, even held out.
+_RAW_PRICE = 0.1
+_FAINT_EFFECTS = 0.25  # their variance, over that of their group's mean
+_MOST_REFINED = 30  # inputs of a wide table that get the usual functions
+
+
+def _priced(trial: Trial, models: Iterable[SparseAnova]) -> list[Change]:
+    def departures(model: SparseAnova) -> int:
+        kind = model.likelihood_for()
+        return (model.is_logarithmic or not kind.is_additive) + kind.is_robust + bool(model.spread)
+
+    return [
+        Change(own, MARGIN * (departures(own) - departures(trial.model)))
+        for own in dict.fromkeys(models)
+    ]
+
+
+def noise(trial: Trial, tails: bool, spread: bool) -> list[Change]:
+    """Heavy tails and heteroscedasticity, where the held-out residuals show them, and not otherwise."""
+    model, table = trial.model, trial.table
+    if not trial.noise.likelihood.is_additive:
+        return []
+    residual, is_degenerate = trial.residual, trial.tied > TIED or trial.is_noise_free
+    if spread:
+        names = () if is_degenerate else spread_inputs(table, residual * trial.spread, trial.group)
+        if not names or not set(names) <= set(
+            model.spread if isinstance(model.spread, tuple) else ()
+        ):
+            model = replace(model, spread=names or False)
+    if tails:
+        a_row = _HEAVY if trial.model.spread or not model.spread else _GROSS
+        heavy = gain_from_tails(residual) > max(MARGIN, a_row * table.rows)
+        if is_degenerate:
+            far = gross_rows(residual) & (np.abs(residual * trial.sd) > 0.5)
+            heavy = heavy and far.any() and trial.tied <= _MOSTLY_TIED
+        model = replace(model, likelihood=(StudentT if heavy else Normal).name)
+    return _priced(trial, [model])
+
+
+def scale(trial: Trial, asked: Model) -> list[Change]:
+    """The target, its logarithm, or another link: each with the simplest noise, and with the present."""
+    model, table, target = trial.model, trial.table, trial.table.encoded_target
+    if trial.is_noise_free:
+        return []
+    simplest = replace(
+        model,
+        likelihood=Normal.name,
+        log_target=False,
+        spread=asked.spread if isinstance(asked.spread, tuple) else False,
+    )
+    noises = [simplest, model] if trial.noise.likelihood.is_additive else [simplest]
+    is_wide = target.min() > 0 and target.max() > _WIDE_RATIO * target.min()
+    logs = [
+        log
+        for log, link in ((False, "identity"), (True, "log"))
+        if link != table.link and (is_wide or not log)
+    ]
+    models = [replace(own, log_target=log) for log in logs for own in noises]
+    if (
+        asked.takes_any_outcome
+        and trial.noise.likelihood.is_additive
+        and not (table.censoring or asked.spread)
+    ):
+        kinds = [kind for kind in LIKELIHOODS.values() if kind.is_worth_trying(table)]
+        models += [replace(simplest, likelihood=kind.name) for kind in kinds]
+    return _priced(trial, models)
+
+
+def raw_inputs(trial: Trial) -> list[Change]:
+    return [Change(replace(trial.model, compress=False), _RAW_PRICE * trial.table.rows)]
+
+
+def terms(
+    trial: Trial, pairs: bool, triples: bool, functions: bool, surfaces: bool
+) -> list[Change]:
+    """More terms, and finer ones. The prior can switch them off again, so they need only do no harm."""
+    model, names, scores = trial.model, trial.table.names, Scores(trial)
+
+    def named(inputs: tuple[int, ...]) -> tuple[str, ...]:
+        return tuple(names[index] for index in inputs)
+
+    finer = scores.finer_main_effects() if functions else {}
+    finer |= scores.finer_interactions() if surfaces else {}
+    if pairs and functions and (model.functions or 0) < USUAL_FUNCTIONS:
+        room = max(min(_MOST_REFINED, trial.table.rows // 15) - len(model.finer or {}), 0)
+        coarse = [i for i in scores.leading_inputs if (names[i],) not in (model.finer or {})][:room]
+        finer = {(int(index),): USUAL_FUNCTIONS for index in coarse} | finer
+    known = {tuple(sorted(map(names.index, term))) for term in model.interactions or ()}
+    added = scores.pairs({term for term in known if len(term) == 2}) if pairs else []
+    if triples and not added:  # a missing pair can pass for a three-way term
+        added = scores.triples({term for term in known if len(term) == 3})
+    if trial.block.size + sum(finer.values()) + scores.size_of(added) > MAX_FUNCTIONS:
+        return []
+    if finer:
+        model = replace(
+            model, finer={**(model.finer or {}), **{named(t): n for t, n in finer.items()}}
+        )
+    if added:
+        listed = [named(term) for term in sorted([*known, *added])]
+        model = replace(model, order=max(map(len, listed)), interactions=listed)
+    return [Change(model, -MARGIN)]
+
+
+def simpler_likelihood(trial: Trial) -> list[Change]:
+    likelihood = trial.noise.likelihood
+    if not likelihood.is_nearly_simpler(trial.draws, trial.table.target):
+        return []
+    return [Change(replace(trial.model, likelihood=likelihood.simpler), -MARGIN)]
+
+
+def independent_repeats(trial: Trial) -> list[Change]:
+    """No group effects, if they are small beside the error of their rows' mean."""
+    if (effects := trial.noise.group_effects) is None:
+        return []
+    surrogate = trial.matched.surrogate
+    ratio = 1 / (surrogate.coupling[1] * surrogate.group_precision) - 1
+    if np.mean(ratio[effects.groups.codes]) >= _FAINT_EFFECTS:
+        return []
+    return [Change(replace(trial.model, group_effects=False), -MARGIN)]

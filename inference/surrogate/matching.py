@@ -1,0 +1,116 @@
+"""Finding a surrogate that agrees with its own posterior, by rounds of fitting and matching."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...models.algebra.chunks import Draws
+from ...models.core.problem import Problem
+from ...tables.groups import runs_of_rows
+from .noise_chain import NoiseChain
+from .surrogate import Surrogate
+
+# An approximation learns the noise's few variables from at most this many rows.
+NOISE_ROWS = 4000
+_CONVERGED = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Matched:
+    surrogate: Surrogate
+    draws: Draws  # of the last round: the block's variables and the noise's
+    row_effect: np.ndarray  # each row's mean group effect
+    converged: bool
+
+
+class SampledNoise:
+    """The noise given draws of f, from a sample of a long table's rows."""
+
+    def __init__(self, problem: Problem, guide: Surrogate, rng: np.random.Generator) -> None:
+        table = problem.table
+        self.rows = runs_of_rows(table.rows, table.groups, NOISE_ROWS)
+        self.is_whole = len(self.rows) == table.rows
+        own = guide if self.is_whole else guide.take(self.rows, problem.noise.take(self.rows))
+        self.chain, self._is_warm = NoiseChain(own, rng), False
+
+    def follow(self, guide: Surrogate) -> None:
+        self.chain.guide = guide if self.is_whole else guide.take(self.rows, self.chain.noise)
+
+    def draw(self, f: np.ndarray, tuning: bool = False) -> dict[str, np.ndarray]:
+        """`f` is at `rows`."""
+        if not self._is_warm:
+            self.chain.warm_up(f)
+        self._is_warm = True
+        self.chain.step(f, tuning)
+        return {
+            k: x for k, x in self.chain.record().items() if self.is_whole or k != "group_effect"
+        }
+
+
+class Matcher:
+    """Makes a surrogate from draws of f. Its draws of the noise carry on from call to call."""
+
+    def __init__(self, problem: Problem, guide: Surrogate, rng: np.random.Generator) -> None:
+        self.learner = SampledNoise(problem, guide, rng)
+        self.whole = self.learner.chain if self.learner.is_whole else NoiseChain(guide, rng)
+        self.records: list[dict[str, np.ndarray]] = []
+        self.row_effect = np.zeros(problem.table.rows)  # the mean, in the last call
+
+    def __call__(self, f: np.ndarray) -> Surrogate:
+        """From rows x draws. Curvatures are averaged in units of each draw's own noise."""
+        chain, count = self.whole, f.shape[1]
+        self.records, self.row_effect, totals = [], np.zeros(len(f)), [0.0] * 7
+        for own in np.ascontiguousarray(f.T):
+            self.records.append(self.learner.draw(own[self.learner.rows], tuning=True))
+            if not self.learner.is_whole:
+                chain.follow(self.learner.chain)
+                chain.draw_effects(own)
+            self.row_effect += (chain.predictor(own) - own) / count
+            at = chain.matched(own)
+            rows, groups = (
+                at.precision * (at.size * at.spread) ** 2,
+                at.group_precision * at.group_size**2,
+            )
+            logs = np.log(at.spread), np.log(at.size), np.log(at.group_size)
+            parts = rows * at.row_target, rows, groups * at.group_target, groups, *logs
+            totals = [total + part / count for total, part in zip(totals, parts, strict=True)]
+        row_sum, rows, group_sum, groups, *mean_logs = map(np.asarray, totals)
+        spread, size, group_size = map(np.exp, mean_logs)
+        by_row = row_sum / rows, rows / (size * spread) ** 2
+        by_group = group_sum / groups, groups / group_size**2
+        chain.guide = Surrogate(chain.noise, *by_row, *by_group, spread, size, group_size)
+        self.learner.follow(chain.guide)
+        return chain.guide
+
+
+def match_in_rounds(
+    problem: Problem,
+    surrogate: Surrogate,
+    sample: Callable[[Surrogate], Draws],
+    least: int,
+    most: int,
+    rng: np.random.Generator,
+) -> Matched:
+    """`sample` draws the block's variables under a surrogate."""
+    match = Matcher(problem, surrogate, rng)
+    for index in range(1, most + 1):
+        draws = sample(surrogate)
+        f = problem.block.at_rows(draws)
+        proposed = match(f)
+        if surrogate.is_first_guess:
+            surrogate, converged = proposed, False
+            continue
+        # Later steps are shorter, which averages away the noise of the draws.
+        moved = surrogate.towards(proposed, min(0.8, 3 / index))
+        converged = moved.distance(surrogate, f.mean(axis=1) + match.row_effect) < _CONVERGED
+        surrogate = moved
+        if converged and index >= least:
+            break
+    return Matched(surrogate, with_noise(draws, match.records), match.row_effect, converged)
+
+
+def with_noise(draws: Draws, records: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Draws under a surrogate, with the real noise's variables in place of its own."""
+    kept = {name: values for name, values in draws.items() if not name.startswith("noise_")}
+    return kept | {name: np.stack([record[name] for record in records]) for name in records[0]}

@@ -1,0 +1,186 @@
+"""A Markov chain over everything in the noise, given f. It is exact for every likelihood.
+
+A group's effect and its rows' noise can hardly be told apart in a small group. So while the noise's
+variables move, each effect keeps its standardised place in the surrogate's distribution for it. Under
+normal noise that is the same as integrating the effects out.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...models.likelihoods.additive import Additive, fisher_score
+from ..slices import shrink, window
+from .surrogate import Surrogate
+
+_WARM_UPS, _WARM_UP_STEPS = 3, 5
+_SPREAD_WEIGHTS_A_STEP = 6
+_GROSS = 8.0  # sizes
+_FIRST_WIDTH, _WIDEST = 3.0, 12.0
+
+
+class NoiseChain:
+    def __init__(self, guide: Surrogate, rng: np.random.Generator) -> None:
+        self.guide, self.noise, self.rng = guide, guide.noise, rng
+        noise, rows = self.noise, len(guide.row_target)
+        self._design = (
+            noise.spread.design(noise.values).T.copy() if noise.spread else np.empty((0, rows))
+        )
+        self._spread_precision = noise.spread.prior_sd**-2 if noise.spread else np.empty(0)
+        self._priors = list(noise.priors.items())
+        self.variables = {name: np.float64(prior.mean) for name, prior in self._priors}
+        if isinstance(noise.likelihood, Additive):
+            self.variables[noise.likelihood.size_name] = np.float64(1.0)
+        self.spread_weight, self.spread = np.zeros(len(self._design)), np.ones(rows)
+        self.effect = np.zeros(len(guide.group_target))
+        self._widths = np.full(len(self._priors) + len(self._design), _FIRST_WIDTH)
+        self._turn = 0
+        self.f: np.ndarray | None = None  # the one that the effects go with
+
+    def warm_up(self, f: np.ndarray) -> None:
+        for _ in range(_WARM_UPS):
+            for _ in range(_WARM_UP_STEPS):
+                self.step(f, tuning=True)
+            if self.guide.is_first_guess:
+                self.guide = replace(self.matched(f), is_first_guess=True)
+
+    def move_to(self, f: np.ndarray) -> None:
+        """The effects make up for a change in f, or their rows would seem to have become outliers."""
+        if self.noise.group_effects and self.f is not None and f is not self.f:
+            local = self.guide.under(self.variables, self.spread)
+            self.effect = self.effect + local.effects_shift(f - self.f)
+        self.f = f
+
+    def follow(self, other: "NoiseChain") -> None:
+        """Take the variables of a chain over other rows."""
+        self.variables, self.spread_weight = other.variables, other.spread_weight
+        self.spread = np.exp(self.spread_weight @ self._design)
+
+    @np.errstate(all="ignore")  # proposals probe extremes, and what is not finite is rejected
+    def step(self, f: np.ndarray, tuning: bool) -> None:
+        self.draw_effects(f)
+        if not len(self._widths):
+            return
+        place = None
+        if self.noise.group_effects:
+            mean, sd = self.guide.under(self.variables, self.spread).effects_given(f)
+            place = (self.effect - mean) / sd
+        density = self._log_density(f, place, self.variables, self.spread)[0]
+        count = min(len(self._design), _SPREAD_WEIGHTS_A_STEP)
+        weights = [(self._turn + k) % len(self._design) for k in range(count)]
+        self._turn += count
+        for index in [*range(len(self._priors)), *(len(self._priors) + k for k in weights)]:
+            density = self._draw_variable(index, f, place, density, tuning)
+
+    def _log_density(
+        self, f: np.ndarray, place: Any, variables: Any, spread: Any
+    ) -> tuple[float, Any]:
+        """Of the target and the effects' places; and the effects at those places."""
+        noise, total, effect = self.noise, 0.0, self.effect
+        if noise.group_effects:
+            mean, sd = self.guide.under(variables, spread).effects_given(f)
+            effect = mean + sd * place
+            total = np.sum(noise.group_effects.log_density(effect, variables) + np.log(sd))
+        rows = noise.log_likelihood(noise.predictor(f, effect, spread), variables, spread)
+        return total + rows.sum(), effect
+
+    def _moved(self, index: int, step: float) -> tuple[Any, np.ndarray, np.ndarray, float]:
+        """The variables, the spread's weights and the spread after a step, and the log prior ratio."""
+        if index < len(self._priors):
+            name, prior = self._priors[index]
+            value = self.variables[name] * np.exp(step)
+            ratio = prior.shape * step - prior.rate * (value - self.variables[name])
+            return self.variables | {name: value}, self.spread_weight, self.spread, ratio
+        index, weight = index - len(self._priors), self.spread_weight.copy()
+        ratio = -self._spread_precision[index] * step * (weight[index] + step / 2)
+        weight[index] += step
+        return self.variables, weight, self.spread * np.exp(step * self._design[index]), ratio
+
+    def _draw_variable(
+        self, index: int, f: np.ndarray, place: Any, density: float, tuning: bool
+    ) -> float:
+        level, tried = (
+            density - self.rng.standard_exponential(),
+            window(self._widths[index], self.rng),
+        )
+        while True:
+            variables, weight, spread, prior_ratio = self._moved(index, tried.step)
+            density, effect = self._log_density(f, place, variables, spread)
+            if density + prior_ratio >= level:
+                break
+            tried = shrink(tried, self.rng)
+        self.variables, self.spread_weight, self.spread, self.effect = (
+            variables,
+            weight,
+            spread,
+            effect,
+        )
+        if tuning:  # towards a window of some six posterior sds
+            width = 0.75 * self._widths[index] + 0.25 * 7 * abs(tried.step)
+            self._widths[index] = min(width, _WIDEST)
+        return density
+
+    @np.errstate(all="ignore")
+    def draw_effects(self, f: np.ndarray) -> None:
+        """Metropolis steps for all the groups at once."""
+        self.move_to(f)
+        noise, rng, count = self.noise, self.rng, len(self.effect)
+        if (effects := noise.group_effects) is None:
+            return
+
+        def density(effect: np.ndarray) -> np.ndarray:
+            rows = noise.log_likelihood(
+                noise.predictor(f, effect, self.spread), self.variables, self.spread
+            )
+            return effects.total(rows) + effects.log_density(effect, self.variables)
+
+        def offer(proposal: np.ndarray, correction: Any = 0.0) -> None:
+            proposed = density(proposal)
+            accepted = proposed - current + correction > -rng.standard_exponential(count)
+            self.effect, current[accepted] = (
+                np.where(accepted, proposal, self.effect),
+                proposed[accepted],
+            )
+
+        mean, sd = self.guide.under(self.variables, self.spread).effects_given(f)
+        current, normals = density(self.effect), rng.standard_normal(count)
+        offer(mean + sd * normals, (normals**2 - ((self.effect - mean) / sd) ** 2) / 2)
+        offer(self.effect + 2 * sd * rng.standard_normal(count))
+        if noise.likelihood.is_robust:  # an outlier may be a row or its group, so try the other way
+            residual, order = np.empty(count), rng.permutation(len(f))
+            residual[effects.groups.codes[order]] = (
+                (noise.observed - f) / effects.loading(self.spread)
+            )[order]
+            offer(residual - self.effect + sd * rng.standard_normal(count))
+
+    def predictor(self, f: np.ndarray) -> np.ndarray:
+        return self.noise.predictor(f, self.effect, self.spread)
+
+    def matched(self, f: np.ndarray) -> Surrogate:
+        """The surrogate at this one state."""
+        noise, variables, predictor = self.noise, self.variables, self.predictor(f)
+        slope, precision = noise.likelihood.score(
+            noise.observed, predictor, variables, self.spread, noise.response.censored
+        )
+        group_target, group_precision, group_size = self.effect, self.effect, 1.0
+        if effects := noise.group_effects:
+            group_size = effects.size(variables)
+            group_slope, group_precision = fisher_score(
+                lambda shift: effects.log_density(self.effect + shift, variables), group_size
+            )
+            group_target = self.effect + group_slope / group_precision
+            if noise.likelihood.is_robust:  # nothing holds a gross error where it is
+                group_precision /= 1 + (self.effect / (_GROSS * group_size)) ** 4
+        sizes = self.spread, noise.likelihood.size(variables), group_size
+        return Surrogate(
+            noise, predictor + slope / precision, precision, group_target, group_precision, *sizes
+        )
+
+    def record(self) -> dict[str, np.ndarray]:
+        record = {name: np.asarray(value) for name, value in self.variables.items()}
+        if self.noise.spread:
+            record["spread_weight"] = self.spread_weight
+        if self.noise.group_effects:
+            record["group_effect"] = self.effect
+        return record

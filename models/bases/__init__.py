@@ -1,0 +1,1 @@
+"""Basis functions of the inputs, as plain data that a saved fit can keep."""

@@ -1,0 +1,227 @@
+"""What every model offers: a specification that prints its priors and builds a `pm.Model`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from ...tables.errors import InputError, check_count, unknown
+from ...tables.frames import Data
+from ...tables.preparation import Grouping, prepare, prepare_inputs
+from ...tables.scale import UNIT_SCALE
+from ...tables.table import Table
+from ...tables.target import Censor
+from ..likelihoods.additive import Additive
+from ..likelihoods.likelihood import LIKELIHOODS, Likelihood
+from ..likelihoods.normal import Normal
+from ..observation.group_effects import GroupEffects
+from ..observation.noise import Noise
+from ..observation.response import Response
+from ..observation.spread import Spread
+from ..priors import Gamma
+from .block import Block
+from .component import Component
+from .problem import Problem
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Model(ABC):
+    """A frozen record of choices. It never samples.
+
+    Every model takes these. A fit selects those that are unset from the data.
+
+    Parameters
+    ----------
+    likelihood
+        "normal", "student-t", "lognormal", "laplace", "huber", "epsilon-insensitive", "bernoulli",
+        "poisson" or "negative-binomial". Naming one also turns `log_target` and `spread` off, unless
+        they are given.
+    log_target
+        Whether the noise is added to the target's logarithm. "lognormal" is "normal" with this on.
+    spread
+        Heteroscedasticity: the inputs that the noise's size changes with. True finds them, and False has none.
+    group_effects
+        Whether each group of rows, if there are any, has a random intercept. It counts as noise.
+    epsilon, degrees_of_freedom, outlier_odds, overdispersion, group_variance
+        Priors on the epsilon-insensitive tube's half-width, in units of the tails' scale; on the t's
+        tails, and the odds of a gross error; on the negative binomial's excess; and on the
+        variance of the group effects.
+    """
+
+    likelihood: str | None = None
+    log_target: bool | None = None
+    spread: Sequence[str] | bool | None = None
+    group_effects: bool | None = None
+    epsilon: Gamma = Gamma(2, 2)
+    degrees_of_freedom: Gamma = Gamma(2, 0.1)
+    outlier_odds: Gamma = Gamma(0.5, 25)
+    overdispersion: Gamma = Gamma(0.5, 0.5)
+    group_variance: Gamma = Gamma(0.5, 0.5)
+
+    default_method: ClassVar[str]
+    default_likelihood: ClassVar[str] = Normal.name
+    takes_any_outcome: ClassVar[bool] = False  # events, counts and censoring
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            name, value = field.name, getattr(self, field.name)
+            if field.type in (Gamma, Gamma | None) and not isinstance(value, field.type):  # type: ignore[arg-type]
+                raise InputError(
+                    f"{name} must be a prior, such as pmr.{field.default or Gamma(1, 1)}."
+                )
+            if field.type is int or (field.type == int | None and value is not None):
+                check_count(name, value)
+        if self.likelihood is not None and self.likelihood not in LIKELIHOODS:
+            raise unknown("likelihood", self.likelihood, LIKELIHOODS)
+        for name in ("log_target", "group_effects"):
+            if not isinstance(getattr(self, name), bool | None):
+                raise InputError(
+                    f"{name} must be True, False or None, not {getattr(self, name)!r}."
+                )
+        if not isinstance(self.spread, bool | None):
+            listed = self.spread if pd.api.types.is_list_like(self.spread) else [self.spread]
+            object.__setattr__(self, "spread", tuple(dict.fromkeys(map(str, listed))) or False)
+        if not (kind := self.likelihood_for()).is_additive:
+            self._require_any_outcome(f"the {self.likelihood} likelihood")
+            if self.log_target:
+                raise InputError(
+                    f"The {self.likelihood} likelihood has its own link: unset log_target."
+                )
+        if kind.is_logarithmic and self.log_target is False:
+            raise InputError(f"The {kind.name} likelihood needs the logarithm: unset log_target.")
+        if self.spread and not kind.is_additive:
+            raise InputError(f"The {kind.name} likelihood sets its own variance: unset spread.")
+
+    def _require_any_outcome(self, what: str) -> None:
+        if not self.takes_any_outcome:
+            raise InputError(
+                f"{type(self).__name__} lacks {what}. SparseAnova, ArdNetwork and "
+                "ArdGaussianProcess have it."
+            )
+
+    @abstractmethod
+    def function(self, block: Any, x: np.ndarray) -> Any:
+        """The generative model of f at the encoded rows `x`, in the current `pm.Model`.
+
+        It ends with `design @ weight`, where `weight` is `standard_weight` times its prior sd.
+        """
+
+    @abstractmethod
+    def bind(self, table: Table, basis: Any = None) -> Block:
+        """The model's function of this table's inputs. A saved fit brings its own `basis`."""
+
+    @abstractmethod
+    def describe(self) -> list[str]:
+        """The priors and the function, a line each."""
+
+    def sized_for(self, table: Table) -> tuple[Self, list[str]]:
+        """The model with its unset options chosen from the table's shape, and notes on why."""
+        return self, []
+
+    def likelihood_for(self, table: Table | None = None) -> type[Likelihood]:
+        """The one that is named, or else the one that the kind of target has."""
+        if self.likelihood:
+            return LIKELIHOODS[self.likelihood]
+        for kind in LIKELIHOODS.values() if table and not self.log_target else ():
+            if kind.is_default_for(table, self.takes_any_outcome):  # type: ignore[arg-type]
+                self._require_any_outcome(f"the {kind.name} likelihood, which this target needs")
+                return kind
+        return LIKELIHOODS[self.default_likelihood]
+
+    @property
+    def is_logarithmic(self) -> bool:
+        return bool(self.log_target) or self.likelihood_for().is_logarithmic
+
+    def likelihood_on(self, table: Table | None = None) -> Likelihood:
+        """The likelihood of a scaled table, under this model's priors."""
+        kind, on = (
+            self.likelihood_for(table),
+            "precision" if hasattr(self, "noise_precision") else "variance",
+        )
+        given = {**vars(self), "prior": getattr(self, f"noise_{on}"), "on": on}
+        given["scale"] = table.scale if table else UNIT_SCALE
+        return kind(**{own.name: given[own.name] for own in fields(kind) if own.name in given})
+
+    def scaled(self, table: Table) -> Table:
+        """The table with its target on the scale that this model's likelihood needs."""
+        kind = self.likelihood_for(table)
+        if table.censoring:
+            self._require_any_outcome("censoring")
+            if not kind.is_additive:
+                raise InputError(f"The {kind.name} likelihood cannot take a censored target.")
+        return replace(
+            table, given_scale=table.given_scale or kind.scale_for(table, self.is_logarithmic)
+        )
+
+    def noise(self, table: Table, spread: Spread | None = None) -> Noise:
+        """Of a scaled table. A saved fit brings its own `spread`."""
+        likelihood, effects = self.likelihood_on(table), None
+        if isinstance(self.spread, tuple):
+            spread = spread or Spread.of(table, self.spread)
+        if table.groups and self.group_effects is not False:
+            own = likelihood if isinstance(likelihood, Additive) else Normal(self.group_variance)
+            effects = GroupEffects(table.groups, self.group_variance, own)
+        response = Response(table.scale.observed(table.target), table.censored)
+        return Noise(likelihood, response, table.values, spread, effects)
+
+    def problem(self, table: Table) -> Problem:
+        table = self.scaled(table)
+        return Problem.of(self.bind(table), self.noise(table))
+
+    def build(
+        self,
+        data: Data,
+        target: Hashable | Data,
+        inputs: Iterable[Hashable] | None = None,
+        *,
+        groups: Grouping = None,
+        censor: Censor = None,
+    ) -> "pm.Model":
+        """The generative model of this table, for plain `pm.sample` and its relatives."""
+        return self.problem(prepare(data, target, inputs, groups, censor)).joint()
+
+    def block(self, inputs: Data, *, scale: float = 1.0) -> Component:
+        """This model's function of `inputs`, for a `pm.Model` of one's own. `scale` is its likely size."""
+        if hasattr(self, "selection"):
+            raise InputError(
+                f"{type(self).__name__} needs a target to choose what it keeps, so it has no block. "
+                "SparseAnova, ArdNetwork and ArdGaussianProcess have one."
+            )
+        if not (isinstance(scale, Real) and 0 < float(scale) < np.inf):
+            raise InputError(f"scale must be a positive number, not {scale!r}.")
+        return Component(self.bind(prepare_inputs(inputs, float(scale))))
+
+    def with_terms(self, interactions: Sequence[Sequence[str]]) -> tuple[Self, list[str]]:
+        """The model with only the interactions that a formula names, and notes."""
+        return self, [
+            f"{type(self).__name__} takes only its inputs from the formula, and lets them interact."
+        ]
+
+    def _describe_noise(self) -> list[str]:
+        lines = self.likelihood_on().describe()
+        if isinstance(self.spread, tuple):
+            lines.append(f"log(noise size) changes smoothly with {', '.join(self.spread)}")
+        if self.group_effects:
+            lines.append(
+                f"group_variance ~ {self.group_variance}, of a random intercept for each group"
+            )
+        return lines
+
+    def __repr__(self) -> str:
+        options = ((field.name, getattr(self, field.name)) for field in fields(self) if field.repr)
+        shown = [
+            f"{name}={value!r}"
+            for name, value in options
+            if not isinstance(value, Gamma | None) and value is not False
+        ]
+        lines = [f"  {line}" for line in self.describe() + self._describe_noise()]
+        y = "log y" if self.is_logarithmic else "y"
+        scales = f"  ({y} is standardised; Gamma(shape, rate); Normal(mean, variance))"
+        return "\n".join([f"{type(self).__name__}({', '.join(shown)})", *lines, scales])

@@ -1,0 +1,133 @@
+"""All that an inference method is given: blocks, the rows' response, and a likelihood."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...tables.table import Table
+from ..algebra.chunks import Draws, select
+from ..algebra.evidence import Moments, draw_standard_weights
+from ..likelihoods.likelihood import Likelihood
+from ..likelihoods.normal import Normal
+from ..observation.group_effects import GroupEffects
+from ..observation.noise import Noise
+from ..observation.response import Response
+from ..observation.spread import Spread
+from .block import Block, LinearBlock
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The blocks add up to the predictor. The first is f, and any other is the group effects."""
+
+    blocks: tuple[Block] | tuple[Block, GroupEffects]
+    response: Response
+    likelihood: Likelihood
+    spread: Spread | None = None
+    known_moments: Moments | None = None  # those of a long table, or of rows that are not in memory
+
+    @classmethod
+    def of(cls, block: Block, noise: Noise, moments: Moments | None = None) -> "Problem":
+        blocks = (block, noise.group_effects) if noise.group_effects else (block,)
+        return cls(blocks, noise.response, noise.likelihood, noise.spread, moments)
+
+    def joint(self) -> "pm.Model":
+        """The generative model: hyperparameters, weights, f, group effects and the target."""
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        noise, scale = self.noise, self.table.scale
+        with pm.Model(coords={"row": range(self.table.rows), **self.coords}) as model:
+            f = self.block.declare(self.table.values)
+            variables = noise.declare()
+            effect = noise.group_effects and noise.group_effects.declare(variables)
+            self.observe(noise.predictor(f, effect, variables["spread"]), variables)
+
+            noise_variance = noise.variance_at(pt.mean(variables["spread"] ** 2), variables, pt)
+            self.block.declare_shares(f, noise_variance)
+            pm.Deterministic("mean", scale.location + scale.unit * f, dims="row")
+            pm.Deterministic("noise_sd", scale.unit * pt.sqrt(noise_variance))
+        # For step methods that work from the problem itself, and must know it is still the model.
+        model.built_from = (self, tuple(model.named_vars))
+        return model
+
+    def observe(self, predictor: Any, variables: dict[str, Any]) -> None:
+        """Add the target to the current `pm.Model`: `y` in its own units, or `log_y`."""
+        import pymc as pm
+
+        table = self.table
+        name, target = (
+            ("log_y", np.log(table.target)) if table.link == "log" else ("y", table.target)
+        )
+        distribution = self.likelihood.distribution(predictor, variables, variables["spread"])
+        if table.censored is not None:
+            distribution = pm.Censored.dist(
+                distribution, *(self._bound(s, target) for s in (-1, 1))
+            )
+        pm.modelcontext(None).register_rv(distribution, name, observed=target, dims=("row",))
+
+    def _bound(self, side: int, target: np.ndarray) -> Any:
+        """Where each row would be cut off. With flags, that is known only for the rows that were."""
+        censored, rule = self.table.censored == side, self.table.censoring
+        if not np.any(censored):
+            return None
+        if rule and rule.column is None:
+            return target[censored][0]
+        return np.where(censored, target, target + side * 1e3 * self.table.scale.unit)
+
+    @property
+    def block(self) -> Block:
+        return self.blocks[0]
+
+    @property
+    def table(self) -> Table:
+        return self.block.table
+
+    @cached_property
+    def noise(self) -> Noise:
+        return Noise(
+            self.likelihood, self.response, self.table.values, self.spread, *self.blocks[1:]
+        )
+
+    @property
+    def is_normal(self) -> bool:
+        return self.noise.is_normal
+
+    @property
+    def normal(self) -> Normal:
+        """The likelihood of a normal problem."""
+        assert isinstance(self.likelihood, Normal)
+        return self.likelihood
+
+    @property
+    def coords(self) -> dict[str, Any]:
+        return {**self.block.coords, **self.noise.coords}
+
+    @cached_property
+    def moments(self) -> Moments:
+        """Of a linear block's functions, and the response."""
+        assert isinstance(self.block, LinearBlock)
+        return self.known_moments or self.block.moments(self.response)
+
+    def with_weights(self, draws: Draws, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """Add `standard_weight` to draws of a normal problem's other variables."""
+        block, noise_variance = self.block, self.normal.noise_variance(draws)
+        weights = rng.standard_normal((len(noise_variance), block.size))
+        for index, normals in enumerate(weights):
+            draw = select(draws, index)
+            if isinstance(block, LinearBlock):
+                moments, variance = self.moments, np.exp(block.log_variance(draw))
+            else:
+                functions, variance = block.given(draw)
+                moments = self.response.moments(np.arange(self.table.rows), functions)
+            draw_standard_weights(moments, variance, noise_variance[index], normals)
+        return {**draws, "standard_weight": weights}
+
+    def derived(self, draws: Draws) -> dict[str, np.ndarray]:
+        noise_sd = self.table.scale.unit * np.sqrt(self.noise.variance(draws))
+        return {**self.block.derived(draws), "noise_sd": noise_sd}

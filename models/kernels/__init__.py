@@ -1,1 +1,0 @@
-"""Covariance functions, and the basis functions that stand for them."""

@@ -1,0 +1,1 @@
+"""What lies between f and the target, besides the likelihood: groups and heteroscedasticity."""

@@ -1,0 +1,1 @@
+"""Tables in files, and tables that do not fit in memory."""

@@ -1,0 +1,74 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pymc_relevance.inference.gradient.collapsed import collapsed_density
+from pymc_relevance.models.algebra import chunks
+from pymc_relevance.models.algebra.chunks import select
+from pymc_relevance.models.algebra.covariance import Covariance
+from pymc_relevance.models.observation.response import Response
+from pymc_relevance.tables.preparation import prepare
+from scipy.stats import multivariate_normal
+
+import pymc_relevance as pmr
+
+
+@pytest.fixture(params=["batches", "repeats", "diagonal"])
+def noise(request):
+    """A covariance, and the dense R that it stands for."""
+    rng = np.random.default_rng(0)
+    group = rng.permutation(np.arange(40) % 13)
+    precision, loading, variance = (rng.gamma(2, size=size) for size in (40, 40, 13))
+    if request.param == "diagonal":
+        (covariance, level), shared = Covariance.diagonal(precision), 0
+    else:
+        covariance, level = Covariance.by_group(
+            precision, group, variance, loading, request.param == "batches"
+        )
+        shared = (group[:, None] == group) * np.outer(loading, loading) * variance[group]
+    return covariance, (np.diag(1 / precision) + shared) / level
+
+
+def test_the_map_whitens_the_dense_covariance(noise):
+    covariance, dense = noise
+    t = covariance.whiten(np.eye(40)).T
+    np.testing.assert_allclose(t @ dense @ t.T, np.eye(40), atol=1e-9)
+    np.testing.assert_allclose(covariance.whiten(np.eye(40), True), t, atol=1e-12)
+    np.testing.assert_allclose(
+        covariance.precision_blocks(np.arange(40)[None])[0], t.T @ t, atol=1e-9
+    )
+    assert covariance.log_determinant == pytest.approx(np.linalg.slogdet(dense)[1])
+
+
+def test_moments_in_chunks_keep_groups_whole(noise, small, monkeypatch):
+    monkeypatch.setattr(chunks, "_CHUNK_CELLS", 100)
+    block = pmr.SparseAnova(functions=4).bind(prepare(small, "y"))
+    expected = block.functions @ np.linalg.solve(noise[1], block.functions.T)
+    moments = block.moments(Response(np.zeros(40), None, noise[0]))
+    np.testing.assert_allclose(moments.gram, expected, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [pmr.ArdGaussianProcess(), pmr.ArdGaussianProcess(centres=12), pmr.ArdNetwork(hidden=2)],
+    ids=["exact", "nystrom", "network"],
+)
+def test_each_evidence_is_the_dense_one(noise, small, model, finite_differences):
+    plain = model.problem(prepare(small, "y"))
+    target = plain.table.standard_target
+    problem = replace(plain, response=Response(target, None, noise[0]))
+    correlated, without = collapsed_density(problem), collapsed_density(plain)
+    point = without.starts[0] + np.random.default_rng(0).normal(0, 0.3, len(without.starts[0]))
+    draw = select(without.variables(point[None]), 0)
+    functions, variance = plain.block.given(draw)
+    dense = [
+        multivariate_normal(
+            cov=functions.T * variance @ functions + plain.normal.noise_variance(draw) * r
+        ).logpdf(target)
+        for r in (noise[1], np.eye(40))
+    ]
+    value, gradient = correlated.value_and_gradient(point)
+    change = value - noise[0].log_determinant / 2 - without.value_and_gradient(point)[0]
+    assert change == pytest.approx(dense[0] - dense[1], abs=1e-4)
+    numeric = finite_differences(lambda x: correlated.value_and_gradient(x)[0], point)
+    np.testing.assert_allclose(gradient, numeric, atol=1e-4, rtol=1e-4)
