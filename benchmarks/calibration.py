@@ -152,21 +152,31 @@ def joint_test(sweeps, planted=False):
         ]
         records.append(
             [
-                *np.log([*state.noise_variance, *state.term_shape, *state.term_rate]),
+                *np.log(
+                    [
+                        *state.noise_variance,
+                        *state.term_shape,
+                        *state.term_rate,
+                        state.input_activity[0],
+                    ]
+                ),
                 state.decay.mean(),
                 *large,
             ]
         )
     shapes, rates = (rng.gamma(g.shape, 1 / g.rate, 400_000) for g in (shape, rate))
+    activities = rng.gamma(model.input_activity.shape, 1 / model.input_activity.rate, (2, 400_000))
     expected = [
         *(
             special.digamma(g.shape) - np.log(g.rate)
-            for g in (model.noise_variance, shape, shape, rate, rate)
+            for g in (model.noise_variance, shape, shape, rate, rate, model.input_activity)
         ),
         model.decay.mean,
         *(
-            special.gammaincc(shapes / n, rates * np.exp(cut)).mean()
-            for n in (7, 21)
+            special.gammaincc(
+                shapes * activities[:order].prod(axis=0) / n, rates * np.exp(cut)
+            ).mean()
+            for order, n in ((1, 7), (2, 21))
             for cut in (-9, -4)
         ),
     ]

@@ -22,6 +22,7 @@ TARGETS = {
     "normal": lambda rng, f: f + rng.standard_normal(len(f)),
     "lognormal": lambda rng, f: np.exp(f + rng.standard_normal(len(f))),
     "student-t": lambda rng, f: f + rng.standard_t(3, len(f)) + 30 * (np.arange(len(f)) == 7),
+    "skewed": lambda rng, f: f + np.exp(0.7 * rng.standard_normal(len(f))),
     "laplace": lambda rng, f: f + rng.laplace(size=len(f)),
     "huber": lambda rng, f: f + rng.standard_t(5, len(f)),
     "epsilon-insensitive": lambda rng, f: f + rng.standard_t(5, len(f)),

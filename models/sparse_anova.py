@@ -28,13 +28,15 @@ def sparse_anova(prior: "SparseAnova", block: AnovaBlock, x: np.ndarray) -> Any:
     basis = block.basis
     order, term, log_frequency = basis.order, basis.owner[1:], basis.log_frequency[1:]
 
-    # The variances of one order's terms add up to Gamma(term_shape, term_rate) however many
-    # there are. So a few terms hold nearly all of it, and the rest are switched off.
-    term_shape = pm.Gamma("term_shape", *block.term_prior.term_shape, dims="order")
+    # The variances of one order's terms add up to about Gamma(term_shape, term_rate) however many
+    # there are. So a few hold nearly all of it, mostly among the active inputs, and the rest are off.
+    term_shape = pm.Gamma("term_shape", *prior.term_shape, dims="order")
     term_rate = pm.Gamma("term_rate", *prior.term_rate, dims="order")
+    input_activity = pm.Gamma("input_activity", *prior.input_activity, dims="input")
+    term_activity = pm.math.exp(basis.sum_over_inputs(pm.math.log(input_activity)))
     log_term_variance = LogGamma(
         "log_term_variance",
-        alpha=(term_shape / basis.candidates)[order],
+        alpha=(term_shape / basis.candidates)[order] * term_activity,
         beta=term_rate[order],
         default_transform=StretchedTail(knee=-np.log(block.table.rows)),
         dims="term",
@@ -50,8 +52,6 @@ def sparse_anova(prior: "SparseAnova", block: AnovaBlock, x: np.ndarray) -> Any:
     return pm.Data("design", block.design(x), dims=("row", "function")) @ weight
 
 
-# A short table cannot tell a small effect from none, so its prior must not expect most inputs to matter.
-_SHORT_ROWS, _SHORT_SHAPE, _USUAL_SHAPE = 150, Gamma(0.5, 2), Gamma(1, 0.5)
 _PILOT_PAIRS = 40  # inputs
 
 
@@ -82,8 +82,10 @@ class SparseAnova(Model):
         long tails, unless that clearly predicts held-out rows worse. False has none.
     term_shape, term_rate
         Priors on the Gamma that each order's term variances add up to. A larger shape means
-        more terms, and a larger rate smaller ones. Unset, the shape's is Gamma(1, 0.5), or
-        Gamma(0.5, 2) under 150 rows.
+        more terms, and a larger rate smaller ones.
+    input_activity
+        Prior on a factor for each input, which multiplies the shape of every term that has it.
+        Its mean should be 1. A smaller shape makes interactions likelier among the inputs that matter.
     decay
         Prior on how fast a term's variance falls with frequency. A cubic spline has 4.
     noise_variance
@@ -98,10 +100,11 @@ class SparseAnova(Model):
     search_pairs: bool | None = field(default=None, kw_only=True)
     finer: Mapping[tuple[str, ...], int] | None = field(default=None, kw_only=True, hash=False)
     compress: Sequence[str] | Literal[False] | None = field(default=None, kw_only=True)
-    term_shape: Gamma | None = None
-    term_rate: Gamma = Gamma(1, 0.1)
+    term_shape: Gamma = Gamma(0.5, 2)
+    term_rate: Gamma = Gamma(2, 0.2)
     decay: Gamma = Gamma(4, 1)
     noise_variance: Gamma = Gamma(0.5, 0.5)
+    input_activity: Gamma = field(default=Gamma(1, 1), kw_only=True)
 
     default_method: ClassVar[str] = "gibbs"
     takes_any_outcome: ClassVar[bool] = True
@@ -117,9 +120,10 @@ class SparseAnova(Model):
 
     def describe(self) -> list[str]:
         return [
-            f"term_shape[order] ~ {self.term_shape or _USUAL_SHAPE}",
+            f"term_shape[order] ~ {self.term_shape}",
             f"term_rate[order] ~ {self.term_rate}",
-            "term_variance[term] ~ Gamma(term_shape / terms of its order, term_rate)",
+            f"input_activity[input] ~ {self.input_activity}",
+            "term_variance[term] ~ Gamma(term_shape * its inputs' activities / terms of its order, term_rate)",
             f"decay[term] ~ {self.decay}",
             "weight[function] ~ Normal(0, term_variance * frequency ** -decay)",
             "f = intercept + sum of weight * function, with intercept ~ Normal(0, 1)",
@@ -130,11 +134,10 @@ class SparseAnova(Model):
 
     def sized_for(self, table: Table) -> tuple[Self, list[str]]:
         sizes, notes = sizing.sizes(self, table)
-        shape = self.term_shape or (_SHORT_SHAPE if table.rows < _SHORT_ROWS else _USUAL_SHAPE)
-        return replace(self, **sizes, term_shape=shape), notes
+        return replace(self, **sizes), notes
 
     def bind(self, table: Table, basis: Any = None) -> AnovaBlock:
-        return AnovaBlock(self.sized_for(table)[0], table, basis or sizing.anova_basis(self, table))
+        return AnovaBlock(self, table, basis or sizing.anova_basis(self, table))
 
 
 def pilot_anova(table: Table) -> SparseAnova:

@@ -30,7 +30,7 @@ class _RelevanceEstimator(BaseEstimator):
     fit_
         The `pmr.Fit`, for `relevance`, `effect`, `report` and the rest.
     feature_importances_
-        Each column's mean share of the variance, or zero if that is negative or it was left out.
+        Each column's mean share of the variance, or zero if it was left out.
     """
 
     def __init__(
@@ -83,9 +83,7 @@ class _RelevanceEstimator(BaseEstimator):
             frame, groups = frame.assign(**{"(groups)": column_or_1d(groups)}), "(groups)"
         self.fit_ = fit(frame, y, groups=groups, random_seed=seed, progressbar=False, **options)
         shares = self.fit_.idata["posterior"]["input_share"].mean(("chain", "draw")).to_series()
-        self.feature_importances_ = (
-            shares.reindex(self._columns, fill_value=0).clip(lower=0).to_numpy()
-        )
+        self.feature_importances_ = shares.reindex(self._columns, fill_value=0).to_numpy()
         return self
 
     def _predicted(self, X: Any) -> pd.DataFrame:

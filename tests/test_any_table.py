@@ -101,10 +101,10 @@ def test_any_frame_is_finite_or_refused(fit, kinds, names, rows, seed):
     assert np.isfinite(fitted.relevance("term")[["mean", "lower", "upper", "prob"]]).all(axis=None)
     assert np.isfinite(fitted.effect([fitted.table.names[0]])[["lower", "upper"]]).all(axis=None)
     assert repr(fitted)
-    assert np.isfinite(fitted.predict(table)).all(axis=None)
+    assert np.isfinite(fitted.fitted()).all(axis=None)
     try:
         predicted = fitted.predict(new)
     except pmr.InputError as error:
-        assert {"infinite", "mixed", "written dates"} & set(kinds), error  # noqa: PT017
+        assert {"infinite", "mixed", "written dates", "stray word"} & set(kinds), error  # noqa: PT017
     else:
         assert np.isfinite(predicted).all(axis=None)

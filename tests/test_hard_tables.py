@@ -23,6 +23,7 @@ NOTES = {
     "faster_oscillation": "more basis functions: x0",
     "step": "more basis functions: x0",
     "long_tails": "Long tails in 'x0'",
+    "lines_in_long_tails": "Long tails in",
     "censored": "are censored",
     "binary": "probability of 'yes'",
     "counts": "poisson",

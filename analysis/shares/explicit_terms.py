@@ -8,6 +8,8 @@ import numpy as np
 from scipy.sparse.linalg import spsolve_triangular
 from scipy.special import ndtri
 
+from ...models.algebra import attribution
+from ...models.algebra.attribution import waiting_times
 from ...models.algebra.chunks import Draws, chunks, evenly
 from ...models.blocks.terms import TermBlock
 
@@ -54,48 +56,29 @@ class ExplicitTerms:
         return (gram - np.outer(gram[0], gram[0] / gram[0, 0])) / gram[0, 0]
 
     @cached_property
-    def _deviations(self) -> np.ndarray | None:
-        """On a short table, D with D'D that covariance, which is then cheaper to go through."""
-        if 2 * len(self.values) > self.basis.size:
-            return None
-        design = self._design(self.values)
-        return (design - design.mean(axis=0)) / np.sqrt(len(design))
-
-    @cached_property
-    def term_covariance(self) -> np.ndarray:
-        """cov(f_term, f)."""
-        result = np.empty((len(self.weight), len(self.terms)))
-        deviations = self._deviations
-        for part in chunks(len(self.weight), self.basis.size):
-            weight = self.weight[part]
-            score = (
-                weight @ self._covariance
-                if deviations is None
-                else weight @ deviations.T @ deviations
-            )
-            result[part] = np.add.reduceat(weight * score, self.basis.starts[:-1], axis=1)
-        return result
+    def term_parts(self) -> np.ndarray:
+        """Of var f."""
+        data = self._covariance, self.basis.starts, waiting_times()
+        return np.array(
+            [attribution.term_parts(np.ascontiguousarray(own), *data) for own in self.weight]
+        )
 
     @property
-    def input_covariance(self) -> np.ndarray:
-        """cov(an input's Shapley attribution, f). These add up to var f."""
-        return self.term_covariance @ self.block.attribution
+    def input_parts(self) -> np.ndarray:
+        """An input has its main effect's part, and an equal part of each interaction's."""
+        return self.term_parts @ self.block.attribution
 
     @property
     def variance(self) -> np.ndarray:
-        return self.term_covariance.sum(axis=1)
+        return self.term_parts.sum(axis=1)
 
     @cached_property
     def term_variance(self) -> np.ndarray:
         """var(f_term)."""
-        deviations, variances = self._deviations, []
-        for own in (term.columns for term in self.basis.terms):
-            if deviations is None:
-                covariance = self._covariance[own, own]
-            else:
-                covariance = deviations[:, own].T @ deviations[:, own]
-            variances.append(_quadratic(self.weight[:, own], covariance))
-        return np.column_stack(variances)
+        columns = (term.columns for term in self.basis.terms)
+        return np.column_stack(
+            [_quadratic(self.weight[:, own], self._covariance[own, own]) for own in columns]
+        )
 
     @property
     def sure_term_variance(self) -> np.ndarray:

@@ -32,11 +32,11 @@ class Shares:
 
     @property
     def by_input(self) -> np.ndarray:
-        return self.split.input_covariance / self.total[:, None]
+        return self.split.input_parts / self.total[:, None]
 
     @property
     def by_term(self) -> np.ndarray:
-        return self.split.term_covariance / self.total[:, None]
+        return self.split.term_parts / self.total[:, None]
 
     def term_prob(self, bar: np.ndarray) -> np.ndarray:
         """How often each term's variance passes the draw's `bar`."""

@@ -9,12 +9,13 @@ from ...models.algebra.chunks import Draws
 from ...models.core.model import Model
 from ...models.core.problem import Problem
 from ...models.priors import Gamma
+from ...tables.errors import listing
 
 THRESHOLD = 0.05
 _POWERS = (0.99, 1.01)
 # That measure is high for any share that is all but zero, so the mean must also move by this much.
 _MATTERS = 0.005
-_LISTED = 8
+_DRAWS_AN_EFFECTIVE_ONE = 3  # for the Monte Carlo error, which that move must also pass
 
 
 def sensitivity(model: Model, problem: Problem, draws: Draws) -> pd.DataFrame:
@@ -32,7 +33,8 @@ def sensitivity(model: Model, problem: Problem, draws: Draws) -> pd.DataFrame:
             )
     moved = np.nan_to_num(moved)
     shift = shares @ (log_prior - log_prior.mean()) / len(log_prior)
-    flagged = (moved > THRESHOLD) & (np.abs(shift) > _MATTERS)
+    error = shares.std(axis=1) * log_prior.std() / np.sqrt(len(log_prior) / _DRAWS_AN_EFFECTIVE_ONE)
+    flagged = (moved > THRESHOLD) & (np.abs(shift) > _MATTERS + 2 * error)
     columns = {"prior": moved, "shift": shift, "set_by_prior": flagged}
     table = pd.DataFrame(columns, index=pd.Index(problem.table.names, name="name"))
     return table.iloc[np.argsort(-shares.mean(axis=1), kind="stable")]
@@ -41,13 +43,10 @@ def sensitivity(model: Model, problem: Problem, draws: Draws) -> pd.DataFrame:
 def sensitivity_notes(table: pd.DataFrame) -> list[str]:
     if not (names := table.index[table["set_by_prior"]].tolist()):
         return []
-    listed = ", ".join(names[:_LISTED]) + f" and {len(names) - _LISTED} more" * (
-        len(names) > _LISTED
-    )
     return [
-        f"The hyperpriors, as much as the data, set the relevance of {listed}: power scaling "
+        f"The hyperpriors, as much as the data, set the relevance of {listing(names, 8)}: power scaling "
         f"gives a prior sensitivity of up to {table.loc[names, 'prior'].max():.3f}, above {THRESHOLD}. "
-        "More rows would settle it; failing that, try other priors."
+        "More rows would decide it; failing that, try other priors."
     ]
 
 

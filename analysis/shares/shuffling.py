@@ -4,6 +4,9 @@ Inputs are switched between a row's own values and a background whose columns ar
 independently. All draws share one random design, so that its noise hardly widens the intervals.
 That design's own error would then shift every draw alike and unseen, so it is measured, with a
 fresh design for each of many draws, and taken off.
+
+That gives each input's covariance with f. With correlated inputs a covariance can be negative, so the main
+effects' covariances are then replaced by their parts under `attribute`, as for explicit terms.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +15,7 @@ from itertools import combinations, product
 
 import numpy as np
 
+from ...models.algebra.attribution import attribute, waiting_times
 from ...models.algebra.chunks import Draws, chunks, select
 from ...models.core.block import Block
 
@@ -23,6 +27,7 @@ _FRESH_BATCH, _MOST_FRESH = 50, 3000
 _MOST_DESIGNS = 10
 # Of the error allowed: the parts for scatter between draws, and for the shift common to them all.
 _SCATTER_PART, _SHIFT_PART = 0.6, 0.33
+_MAIN_BACKGROUNDS, _MAIN_NODES = 10, 12
 _CHECKED_DRAWS, _SORTING_DRAWS = 100, 16
 # Background rows, and nodes for each input's mean, in an effect of one, two or more inputs.
 _EFFECT_SIZES = ((200, 100), (40, 16), (10, 6))
@@ -36,6 +41,41 @@ class Shuffling:
     def __init__(self, block: Block, draws: Draws, values: np.ndarray) -> None:
         self.block, self.draws, self.values = block, draws, values
         self.count, self.width = len(draws["noise_sd"]), values.shape[1]
+
+    @cached_property
+    def input_parts(self) -> np.ndarray:
+        parts = (self.input_covariance + self._collinearity).clip(0)
+        return parts * (self.variance / (parts.sum(axis=1) + 1e-300))[:, None]
+
+    @cached_property
+    def term_parts(self) -> np.ndarray:
+        pairs = len(self.terms) - self.width
+        return (self.term_covariance + np.pad(self._collinearity, ((0, 0), (0, pairs)))).clip(0)
+
+    @cached_property
+    def _collinearity(self) -> np.ndarray:
+        """What takes each main effect's covariance with the sum of them all to its part of that sum.
+
+        The main effects are found at a few of each input's values, and interpolated between those.
+        """
+        rng = np.random.default_rng(0)
+        rows, background = self._rows(rng), self._background(rng, _MAIN_BACKGROUNDS)
+        designs, heights = [], []
+        for index, column in enumerate(self.block.table.inputs):
+            nodes, design = _interpolation(rows[:, index], column.kind == "category")
+            probes = np.repeat(background, len(nodes), axis=0)
+            probes[:, index] = np.tile(nodes, len(background))
+            f = self.block.evaluate(self.draws, probes)
+            heights.append(f.reshape(len(background), len(nodes), -1).mean(axis=0))
+            designs.append(design - design.mean(axis=0))
+        change = np.empty((self.count, self.width))
+        for part in chunks(self.count, self.width * len(rows)):
+            mains = np.stack(
+                [h[:, part].T @ d.T for h, d in zip(heights, designs, strict=True)], axis=1
+            )
+            covariance = mains @ mains.mT / len(rows)
+            change[part] = [attribute(own, waiting_times()) - own.sum(axis=1) for own in covariance]
+        return change
 
     @cached_property
     def input_covariance(self) -> np.ndarray:
@@ -238,6 +278,17 @@ def _switched(rows: np.ndarray, donors: np.ndarray, inputs: Sequence[int]) -> np
     switched = rows.copy()
     switched[:, inputs] = donors[:, inputs]
     return switched
+
+
+def _interpolation(values: np.ndarray, is_category: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Some of the values, and the rows x nodes that take a function there to the function at them all."""
+    nodes = np.unique(values)
+    if not is_category and len(present := nodes[~np.isnan(nodes)]) > _MAIN_NODES:
+        kept = present[np.linspace(0, len(present) - 1, _MAIN_NODES).round().astype(int)]
+        design = np.column_stack([np.interp(values, kept, own) for own in np.eye(_MAIN_NODES)])
+        nodes = np.r_[kept, nodes[len(present) :]]
+        return nodes, np.column_stack([np.nan_to_num(design), np.isnan(values)])[:, : len(nodes)]
+    return nodes, np.eye(len(nodes))[np.searchsorted(nodes, values)]
 
 
 def _quantiles(values: np.ndarray, count: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ...models.priors import Gamma
 from ...models.sparse_anova import SparseAnova
 from .parts import Parts
 
@@ -33,6 +34,12 @@ def migrated(parts: Parts, idata: xr.DataTree) -> tuple[Parts, xr.DataTree]:
     ):  # its prior counted only the terms above pairs that it had
         candidates = np.r_[basis.candidates[:2], np.bincount(basis.order)[2:]]
         basis = replace(basis, candidates=candidates)
+        # Every input had the same activity.
+        parts = replace(parts, model=replace(parts.model, input_activity=Gamma(1e8, 1e8)))
+        sizes = {dim: idata["posterior"].sizes[dim] for dim in ("chain", "draw", "input")}
+        idata["posterior"]["input_activity"] = xr.Variable(
+            tuple(sizes), np.ones(tuple(sizes.values()))
+        )
 
     # Its group effects were not drawn jointly with f. Its shares are worked out again, by today's rules.
     dropped = ["offset", "offset_group", "input_share", "term_share"]

@@ -71,7 +71,10 @@ class KeptTerms(LinearWeights):
         prior = self.prior = block.term_prior
         basis = prior.basis
         self.kept, self.size = kept, block.size
-        self.held = {name: np.median(pilot[name], axis=0) for name in ("term_shape", "term_rate")}
+        self.held = {
+            name: np.median(pilot[name], axis=0)
+            for name in ("term_shape", "term_rate", "input_activity")
+        }
         # A term's decay and size, from the draws in which it was largest and so surely on.
         large = np.argsort(pilot["log_term_variance"], axis=0)[len(pilot["decay"]) // 2 :]
         self.held["decay"] = np.take_along_axis(pilot["decay"], large, axis=0).mean(axis=0)
@@ -84,10 +87,8 @@ class KeptTerms(LinearWeights):
         self.owner = np.where(terms < 0, -1, np.searchsorted(kept, terms))
         unit = {"log_term_variance": np.zeros(len(basis.order)), **self.held}
         self.relative = np.exp(prior.log_variance(unit))[self.columns]
-        shape = self.held["term_shape"] / basis.candidates
-        self.priors = [
-            (Gamma(shape[o], self.held["term_rate"][o]), "variance") for o in basis.order[kept]
-        ]
+        shape, rate = prior.shapes(self.held), self.held["term_rate"][basis.order]
+        self.priors = [(Gamma(shape[term], rate[term]), "variance") for term in kept]
         gram, projection, *totals = problem.moments
         self.moments = Moments(
             gram[np.ix_(self.columns, self.columns)], projection[self.columns], *totals

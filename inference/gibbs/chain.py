@@ -9,7 +9,7 @@ from ...models.algebra.evidence import NEGLIGIBLE, NOISE_FLOOR, draw_standard_we
 from ...models.core.problem import Problem
 from ...models.core.term_prior import TermPrior
 from .hyperparameters import draw_collapsed_noise
-from .state import Effort, Hyperpriors, Setting, State, Terms
+from .state import Effort, Hyperpriors, Setting, State, Terms, term_shapes
 from .sweep import sweep
 
 _TUNING_WINDOW = 25
@@ -26,8 +26,18 @@ class Chain:
         block: Any = problem.block
         self.prior: TermPrior = block.term_prior
         prior, basis, self.rng = self.prior, self.prior.basis, rng
-        inputs = np.array([np.resize(term.inputs, basis.order.max() + 1) for term in basis.terms])
-        self.terms = Terms(basis.starts, basis.order, basis.log_frequency, basis.candidates, inputs)
+        owners, members = np.array(
+            sorted((i, t) for t, own in enumerate(basis.terms) for i in own.inputs)
+        ).T
+        by_input = members.copy(), np.searchsorted(owners, np.arange(len(basis.names) + 1))
+        self.terms = Terms(
+            basis.starts,
+            basis.order,
+            basis.log_frequency,
+            basis.candidates,
+            basis.inputs,
+            *by_input,
+        )
         self.see(problem)
 
         # Chains start apart. Main effects start large, so that inputs which cancel find each other.
@@ -36,8 +46,9 @@ class Chain:
         self.state = State(
             log_term_variance=np.where(large, rng.uniform(-5, 0, count), -100.0),
             decay=rng.gamma(prior.decay.shape, 1 / prior.decay.rate, count),
-            term_shape=prior.term_shape.mean * rng.uniform(0.2, 2, orders),
+            term_shape=rng.uniform(0.2, 2, orders),
             term_rate=rng.uniform(0.2, 2, orders),
+            input_activity=np.ones(len(basis.names)),
             noise_variance=rng.uniform(0.1, 1, 1),
             weight=np.zeros(basis.starts[-1]),
         )
@@ -49,7 +60,13 @@ class Chain:
     def see(self, problem: Problem) -> None:
         """Carry on under this normal problem, which has the same function."""
         self.moments, prior = problem.moments, self.prior
-        gammas = (prior.term_shape, prior.term_rate, prior.decay, problem.normal.prior)
+        gammas = (
+            prior.term_shape,
+            prior.term_rate,
+            prior.input_activity,
+            prior.decay,
+            problem.normal.prior,
+        )
         self.priors = Hyperpriors(*(x for gamma in gammas for x in gamma))
 
     def step(self, tuning: bool, free_noise: bool = True) -> None:
@@ -65,7 +82,10 @@ class Chain:
         """A term is inactive where neither noise of this variance nor its own prior can tell it from 0."""
         rows, usual = self.moments.rows, self.priors.rate_rate / self.priors.rate_shape
         floor = float(np.log(NEGLIGIBLE * min(noise_variance / rows, usual / 100)))
-        return Setting(self.terms, self.state, self.priors, self.visit, floor, rows, self.effort)
+        shapes = term_shapes(self.terms, self.state)
+        return Setting(
+            self.terms, self.state, self.priors, shapes, self.visit, floor, rows, self.effort
+        )
 
     def _free_the_noise(self) -> None:
         """Weights that pass through every row pin the noise down, so move it without them."""
@@ -87,6 +107,11 @@ class Chain:
         self._tuned += 1
         if self._tuned % _TUNING_WINDOW == 0:
             self.visit = np.clip(8 * self._mattered / self._tuned, self._least_visit, 1)
+
+    @property
+    def leading(self) -> np.ndarray:
+        """The terms that mattered to the data in most of the tuning."""
+        return np.flatnonzero(2 * self._mattered > self._tuned)
 
     def move_to(self, point: Draws) -> None:
         """Take up a position given as the joint model's free variables."""

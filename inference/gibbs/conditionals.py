@@ -14,7 +14,7 @@ from .focus import Columns, Focus
 from .state import Hyperpriors, Setting
 
 # The slice for a log variance runs up to here, on the scale of a standardised target.
-_LARGEST_LOG_VARIANCE = 10.0
+LARGEST_LOG_VARIANCE = 10.0
 # All inactive values are alike to the data, so the slice sees them as one shelf of this length.
 _SHELF = 5.0
 _DECAY_WINDOW = 8.0
@@ -82,7 +82,7 @@ def _resize(term: _Term, at: Position, visit: float, rng: np.random.Generator) -
     else:
         level = _log_prior(term, log_variance) + gain
     level -= rng.standard_exponential()
-    tried = between(term.floor - _SHELF - log_variance, _LARGEST_LOG_VARIANCE - log_variance, rng)
+    tried = between(term.floor - _SHELF - log_variance, LARGEST_LOG_VARIANCE - log_variance, rng)
     while True:
         proposal = log_variance + tried.step
         if proposal <= term.floor:
@@ -106,7 +106,7 @@ def _tilt(term: _Term, at: Position, priors: Hyperpriors, rng: np.random.Generat
     tried = window(_DECAY_WINDOW, rng)
     while True:
         proposal, tilted = log_variance + pivot * tried.step, decay + tried.step
-        if tilted > 0 and term.floor < proposal < _LARGEST_LOG_VARIANCE:
+        if tilted > 0 and term.floor < proposal < LARGEST_LOG_VARIANCE:
             gain = _term_gain(term, proposal, tilted)
             ratio = (priors.decay_shape - 1) * np.log(
                 tilted / decay
@@ -139,7 +139,7 @@ def draw_term(index: int, focus: Focus, setting: Setting, rng: np.random.Generat
         focus.reduced,
         log_frequency,
         np.log(state.noise_variance[0]),
-        state.term_shape[family] / terms.family_size[family],
+        setting.shapes[index],
         state.term_rate[family],
         setting.floor,
         _work(len(log_frequency)),
@@ -164,7 +164,7 @@ def draw_term(index: int, focus: Focus, setting: Setting, rng: np.random.Generat
 
 @compiled
 def exchange(pair: np.ndarray, focus: Focus, setting: Setting, rng: np.random.Generator) -> None:
-    """A Metropolis step that swaps the variances and decays of two terms with the same prior."""
+    """A Metropolis step that swaps the variances and decays of two terms of one order."""
     terms, state, floor = setting.terms, setting.state, setting.floor
     log_variance, decay, size = state.log_term_variance, state.decay, len(focus.kept)
     works, gains = (_work(size), _work(size)), np.zeros(2)
@@ -173,8 +173,10 @@ def exchange(pair: np.ndarray, focus: Focus, setting: Setting, rng: np.random.Ge
         for place in range(2):
             own, source = pair[place], pair[(swapped + place) % 2]
             is_active = log_variance[source] > floor
+            scaled = max(log_variance[source], floor) + np.log(state.term_rate[terms.family[own]])
+            gains[swapped] += setting.shapes[own] * scaled
             if not is_active:  # as in `_resize`
-                gains[swapped] += np.log(setting.visit[own])
+                gains[swapped] += np.log(setting.visit[own] / setting.shapes[own])
             for column in range(terms.starts[own], terms.starts[own + 1]):
                 log_scale = (log_variance[source] - decay[source] * terms.log_frequency[column]) / 2
                 works[swapped].scale[i] = (

@@ -22,6 +22,7 @@ from .chain import Chain
 from .given_noise import GivenNoise
 from .hamiltonian import Hamiltonian, acceptance
 from .hyperparameters import draw_families
+from .rescaling import rescale
 from .state import Setting, State
 from .sweep import Plan, plan_sweep, update_terms, weight_variances
 
@@ -82,6 +83,12 @@ class CorrectedChain(Chain):
             variance = weight_variances(setting)
             self.f = self.hamiltonian.step(
                 self.state, self.f, variance, moments, given, width / 3, tuning
+            )
+            # One of the leading terms, or as often all of them.
+            if len(chosen := self.leading) and self.rng.random() < 0.5:
+                chosen = chosen[[int(self.rng.random() * len(chosen))]]
+            self.f = rescale(
+                chosen, setting, self.functions, self.f, self.surrogate.precision, given, self.rng
             )
         self.noise.move_to(self.f)
         draw_families(setting, self.rng)

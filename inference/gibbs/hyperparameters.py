@@ -1,4 +1,5 @@
-"""The conditionals of what the terms share: the noise variance, and each order's shape and rate."""
+"""The conditionals of what the terms share: the noise variance, each order's shape and rate, and each
+input's activity."""
 
 from math import lgamma
 
@@ -6,7 +7,7 @@ import numpy as np
 
 from ...models.algebra.evidence import NOISE_FLOOR, Moments, log_evidence
 from ...models.algebra.lapack import compiled
-from ..slices import shrink, window
+from ..slices import Slice, shrink, window
 from .state import Hyperpriors, Setting
 
 
@@ -51,49 +52,75 @@ def draw_collapsed_noise(
 
 
 @compiled
-def _shape_density(
-    log_shape: float,
-    count: int,
-    part: float,
-    inactive: int,
-    log_sum: float,
-    total: float,
-    priors: Hyperpriors,
+def _log_mass(
+    members: np.ndarray, factor: float, shapes: np.ndarray, logs: np.ndarray, inactive: np.ndarray
 ) -> float:
-    """The density of a family's log shape, with its rate and its inactive terms integrated out."""
-    shape = np.exp(log_shape)
-    each = shape * part
-    density = priors.shape_shape * log_shape - priors.shape_rate * shape
-    density += each * log_sum - count * lgamma(each) - inactive * np.log(each)
-    pooled = priors.rate_shape + each * count
-    return density + lgamma(pooled) - pooled * np.log(priors.rate_rate + total)
+    """What changes in some terms' log prior as their shapes grow by a factor. An inactive term has its
+    whole mass below the floor. `logs` has each log variance, or the floor."""
+    total = 0.0
+    for term in members:
+        total += factor * shapes[term] * logs[term] - lgamma(factor * shapes[term] + inactive[term])
+    return total
 
 
 @compiled
 def draw_families(setting: Setting, rng: np.random.Generator) -> None:
-    """Draw each family's shape and rate, and then its inactive terms from their prior."""
-    terms, state, priors, floor = setting.terms, setting.state, setting.priors, setting.floor
+    """Draw each family's shape and rate, each input's activity, and then the inactive terms."""
+    terms, state, priors, shapes = setting.terms, setting.state, setting.priors, setting.shapes
+    inactive = state.log_term_variance <= setting.floor
+    logs = np.maximum(state.log_term_variance, setting.floor)
     for own in range(len(state.term_shape)):
         members = np.flatnonzero(terms.family == own)
-        log_variance = state.log_term_variance[members]
-        inactive, part = members[log_variance <= floor], 1 / terms.family_size[own]
-        log_sum, total = (
-            np.maximum(log_variance, floor).sum(),
-            np.exp(log_variance[log_variance > floor]).sum(),
-        )
-        family = len(members), part, len(inactive), log_sum, total, priors
-        position = np.log(state.term_shape[own])
-        for _ in range(3):
-            level = _shape_density(position, *family) - rng.standard_exponential()
-            tried = window(6.0, rng)
-            while _shape_density(position + tried.step, *family) < level:
-                tried = shrink(tried, rng)
-            position += tried.step
-        each = np.exp(position) * part
-        state.term_shape[own] = np.exp(position)
-        state.term_rate[own] = rng.gamma(
-            priors.rate_shape + each * len(members), 1 / (priors.rate_rate + total)
-        )
-        for term in inactive:
-            state.log_term_variance[term] = floor - rng.standard_exponential() / each
-            state.decay[term] = rng.gamma(priors.decay_shape, 1 / priors.decay_rate)
+        rate = priors.rate_rate + np.sum(np.exp(logs[members]) * ~inactive[members])
+        for _ in range(2):
+            total, level, tried = shapes[members].sum(), np.inf, Slice(0.0, 0.0, 0.0)
+            while True:  # with the rate integrated out. The first pass is at the present value.
+                factor = np.exp(tried.step)
+                pooled = priors.rate_shape + factor * total
+                density = (
+                    priors.shape_shape * tried.step
+                    - priors.shape_rate * factor * state.term_shape[own]
+                )
+                density += (
+                    _log_mass(members, factor, shapes, logs, inactive)
+                    + lgamma(pooled)
+                    - pooled * np.log(rate)
+                )
+                if density >= level:
+                    break
+                level, tried = _next(level, density, tried, rng)
+            state.term_shape[own] *= factor
+            shapes[members] *= factor
+        state.term_rate[own] = rng.gamma(pooled, 1 / rate)
+        logs[members] += np.log(state.term_rate[own])
+
+    for own in range(len(state.input_activity)):
+        members = terms.members[terms.member_starts[own] : terms.member_starts[own + 1]]
+        level, tried = np.inf, Slice(0.0, 0.0, 0.0)
+        while True:
+            factor = np.exp(tried.step)
+            density = (
+                priors.activity_shape * tried.step
+                - priors.activity_rate * factor * state.input_activity[own]
+            )
+            density += _log_mass(members, factor, shapes, logs, inactive)
+            if density >= level:
+                break
+            level, tried = _next(level, density, tried, rng)
+        state.input_activity[own] *= factor
+        for term in members:
+            shapes[term] *= factor
+
+    for term in np.flatnonzero(inactive):
+        state.log_term_variance[term] = setting.floor - rng.standard_exponential() / shapes[term]
+        state.decay[term] = rng.gamma(priors.decay_shape, 1 / priors.decay_rate)
+
+
+@compiled
+def _next(
+    level: float, density: float, tried: Slice, rng: np.random.Generator
+) -> tuple[float, Slice]:
+    """The slice's level and its next step. Until there is a level, `density` is the present value's."""
+    if tried.upper == tried.lower:
+        return density - rng.standard_exponential(), window(8.0, rng)
+    return level, shrink(tried, rng)

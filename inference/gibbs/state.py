@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...models.algebra.lapack import compiled
+
 
 class Hyperpriors(NamedTuple):
     """The shape and rate of each Gamma hyperprior."""
@@ -12,6 +14,8 @@ class Hyperpriors(NamedTuple):
     shape_rate: float
     rate_shape: float
     rate_rate: float
+    activity_shape: float
+    activity_rate: float
     decay_shape: float
     decay_rate: float
     noise_shape: float
@@ -26,6 +30,8 @@ class Terms(NamedTuple):
     log_frequency: np.ndarray  # of each column
     family_size: np.ndarray  # the terms that each family's shape is divided among
     inputs: np.ndarray  # terms x the highest order; a lower one repeats its inputs
+    members: np.ndarray  # the terms that have the first input, then those that have the second, ...
+    member_starts: np.ndarray
 
 
 class State(NamedTuple):
@@ -35,6 +41,7 @@ class State(NamedTuple):
     decay: np.ndarray
     term_shape: np.ndarray
     term_rate: np.ndarray
+    input_activity: np.ndarray
     noise_variance: np.ndarray  # of length 1
     weight: np.ndarray
 
@@ -56,7 +63,19 @@ class Setting(NamedTuple):
     terms: Terms
     state: State
     priors: Hyperpriors
+    shapes: np.ndarray  # of each term
     visit: np.ndarray
     floor: float  # the log variance at or below which a term is inactive
     rows: int
     effort: Effort
+
+
+@compiled
+def term_shapes(terms: Terms, state: State) -> np.ndarray:
+    """Of each term's Gamma."""
+    shapes = np.empty(len(terms.family))
+    for term, family in enumerate(terms.family):
+        shapes[term] = state.term_shape[family] / terms.family_size[family]
+        for place in range(family + 1):
+            shapes[term] *= state.input_activity[terms.inputs[term, place]]
+    return shapes

@@ -35,7 +35,7 @@ def collapsed_model(problem: Problem) -> Any:
         if isinstance(block, HasEvidenceInGraph):
             evidence = block.declare_evidence(problem.response, sd, log_noise_variance)
         else:
-            from ...models.algebra.analytic_op import analytic
+            from ...models.algebra.compiled_op import analytic
 
             gram, projection, *totals = problem.moments
             data = [gram, projection, np.array(totals, dtype=float)]

@@ -71,7 +71,7 @@ def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
 def _proposers(
     asked: Model, anova: SparseAnova, searching: SparseAnova, table: Table, is_free: bool
 ) -> dict[str, Proposer]:
-    """Those whose options are open, in the order of their turns. Terms are sought on the right scale."""
+    """Those whose options are open, in turn. Terms come before the noise, or it would hide what they lack."""
     spread = asked.spread is True or (is_free and asked.spread is None)
     terms = {
         "pairs": searching.interactions != anova.interactions,
@@ -81,20 +81,19 @@ def _proposers(
     }
     has_repeats = table.groups is not None and table.groups.column is None
     turns: list[tuple[str, Any, Proposer]] = [
-        ("noise", is_free or spread, partial(proposers.noise, tails=is_free, spread=spread)),
         ("scale", is_free and asked.log_target is None, partial(proposers.scale, asked=asked)),
         (
             "long tails",
             anova is asked and anova.compress is None and long_tailed(table),
             proposers.raw_inputs,
         ),
+        ("terms", any(terms.values()), partial(proposers.terms, **terms)),
+        ("noise", is_free or spread, partial(proposers.noise, tails=is_free, spread=spread)),
         ("overdispersion", is_free, proposers.simpler_likelihood),
         ("repeats", has_repeats and asked.group_effects is None, proposers.independent_repeats),
     ]
     offers = {topic: proposer for topic, is_open, proposer in turns if is_open}
-    if any(terms.values()) and (offers or anova is asked):
-        offers["terms"] = partial(proposers.terms, **terms)
-    return offers
+    return offers if anova is asked or set(offers) != {"terms"} else {}
 
 
 def _with_noise_of(trial: Trial, model: Model, is_free: bool) -> Model:

@@ -9,15 +9,16 @@ from ...models.bases.sizing import MAX_FUNCTIONS, USUAL_FUNCTIONS
 from ...models.core.model import Model
 from ...models.likelihoods.likelihood import LIKELIHOODS
 from ...models.likelihoods.normal import Normal
+from ...models.likelihoods.skewed import Skewed
 from ...models.likelihoods.student_t import StudentT
 from ...models.sparse_anova import SparseAnova
 from .loop import Change
 from .missing_terms import Scores
-from .residuals import gain_from_tails, gross_rows, spread_inputs
+from .residuals import gain_from_tails, gross_rows, is_skewed, spread_inputs
 from .trial import TIED, Trial
 
-# The price of each departure from independent normal noise in the target itself. Short trials score a
-# model only to within about this, and a worse model gains this much by chance under one time in 100.
+# The price of another scale, and of other tails than the normal's. Short trials score a model only to
+# within about this, and a worse model gains this much by chance under one time in 100.
 MARGIN = 5.0
 # The gain for each row that heavy tails must promise. The first is what a t of 7 degrees of freedom gives,
 # and milder tails mislead no one. Heteroscedasticity that is not yet modelled can give up to the second.
@@ -33,7 +34,7 @@ _MOST_REFINED = 30  # inputs of a wide table that get the usual functions
 def _priced(trial: Trial, models: Iterable[SparseAnova]) -> list[Change]:
     def departures(model: SparseAnova) -> int:
         kind = model.likelihood_for()
-        return (model.is_logarithmic or not kind.is_additive) + kind.is_robust + bool(model.spread)
+        return (model.is_logarithmic or not kind.is_additive) + kind.downweights
 
     return [
         Change(own, MARGIN * (departures(own) - departures(trial.model)))
@@ -42,7 +43,7 @@ def _priced(trial: Trial, models: Iterable[SparseAnova]) -> list[Change]:
 
 
 def noise(trial: Trial, tails: bool, spread: bool) -> list[Change]:
-    """Heavy tails and heteroscedasticity, where the held-out residuals show them, and not otherwise."""
+    """Heavy tails, skew and heteroscedasticity, where the held-out residuals show them, and not otherwise."""
     model, table = trial.model, trial.table
     if not trial.noise.likelihood.is_additive:
         return []
@@ -59,7 +60,13 @@ def noise(trial: Trial, tails: bool, spread: bool) -> list[Change]:
         if is_degenerate:
             far = gross_rows(residual) & (np.abs(residual * trial.sd) > 0.5)
             heavy = heavy and far.any() and trial.tied <= _MOSTLY_TIED
-        model = replace(model, likelihood=(StudentT if heavy else Normal).name)
+        # A symmetric distribution would take a skewed tail for outliers, and so miss the target's mean.
+        kind = (
+            Skewed if is_skewed(residual) and not is_degenerate else StudentT if heavy else Normal
+        )
+        model = replace(model, likelihood=kind.name)
+        if kind is not Normal and model.spread != trial.model.spread:
+            return _priced(trial, [model, replace(model, likelihood=trial.model.likelihood)])
     return _priced(trial, [model])
 
 
@@ -75,6 +82,8 @@ def scale(trial: Trial, asked: Model) -> list[Change]:
         spread=asked.spread if isinstance(asked.spread, tuple) else False,
     )
     noises = [simplest, model] if trial.noise.likelihood.is_additive else [simplest]
+    if not trial.noise.likelihood.is_additive:  # a link may have won only by absorbing outliers
+        noises.append(replace(simplest, likelihood=StudentT.name))
     is_wide = target.min() > 0 and target.max() > _WIDE_RATIO * target.min()
     logs = [
         log

@@ -1,4 +1,4 @@
-"""Signs in residuals of outliers, heavy tails or heteroscedasticity."""
+"""Signs in residuals of outliers, heavy tails, skew or heteroscedasticity."""
 
 import math
 from itertools import product
@@ -15,8 +15,10 @@ from ...tables.table import Table
 # The chance that a table of constant noise is given a spread, and that an irrelevant input then joins it.
 _FALSE_ALARM = 0.005
 _FALSE_EXTRA = 0.005
-_ROWS_A_FUNCTION = 10
-_GROSS = 7.0  # robust sds
+_ROWS_A_FUNCTION, _SHUFFLES = 10, 1000
+# In robust sds: a gap between mean and median that matters, and its sd in one row of heavy-tailed noise.
+_SKEW, _SKEW_ERROR = 0.08, 0.85
+FAR, _GROSS = 5.0, 7.0  # robust sds
 # Residuals under this part of the target's sd are the basis's own error, not noise.
 _NOISE_FREE = 0.02
 
@@ -31,6 +33,44 @@ def gross_rows(residual: np.ndarray) -> np.ndarray:
 
 def is_noise_free(observed: np.ndarray, fitted: np.ndarray) -> bool:
     return robust_sd(observed - fitted) < _NOISE_FREE * robust_sd(observed - np.median(observed))
+
+
+def is_skewed(residual: np.ndarray) -> bool:
+    """Whether the mean is clearly away from the median, with gross errors left out."""
+    centred = residual - np.median(residual)
+    gap = abs(centred[~gross_rows(centred)].mean()) / robust_sd(centred)
+    return bool(gap > max(_SKEW, 3 * _SKEW_ERROR / np.sqrt(len(residual))))
+
+
+def are_predictable(table: Table, flagged: np.ndarray, group: np.ndarray) -> bool:
+    """Whether some input says which rows are flagged, in a permutation test. Repeats count once."""
+    rows = np.unique(group, return_index=True)[1]
+    if not 0 < (count := int(flagged[rows].sum())) < len(rows):
+        return False
+    bases = [_orthonormal(own) for own in _rank_functions(table, rows).values()]
+    rng = np.random.default_rng(0)
+    sets = np.array(
+        [
+            np.flatnonzero(flagged[rows]),
+            *(rng.choice(len(rows), count, False) for _ in range(_SHUFFLES)),
+        ]
+    )
+    sums = [(basis[sets].sum(axis=1) ** 2).sum(axis=1) for basis in bases if basis.size]
+    scale, freedom = (
+        count * (1 - count / len(rows)) / len(rows),
+        [b.shape[1] for b in bases if b.size],
+    )
+    least = np.min(
+        [chdtrc(k, own / scale) for k, own in zip(freedom, sums, strict=True)], axis=0, initial=1
+    )
+    return bool(np.mean(least <= least[0]) < _FALSE_ALARM)
+
+
+def _rank_functions(table: Table, rows: np.ndarray) -> dict[int, np.ndarray]:
+    spread = Spread.of(table, table.names)
+    design = spread.design(table.values[rows])
+    design -= design.mean(axis=0)
+    return {index: design[:, spread.owner == index] for index in spread.inputs}
 
 
 def gain_from_tails(residual: np.ndarray) -> float:
@@ -49,10 +89,7 @@ def spread_inputs(table: Table, residual: np.ndarray, group: np.ndarray) -> tupl
     """Forward selection, on the ranks of the residuals' sizes so that no outlier counts for much."""
     rows = np.unique(group, return_index=True)[1]  # repeats are one piece of evidence
     size = ndtri((1 + (rankdata(np.abs(residual[rows])) - 0.5) / len(rows)) / 2)
-    spread = Spread.of(table, table.names)
-    design = spread.design(table.values[rows])
-    design, size = design - design.mean(axis=0), size - size.mean()
-    columns = {index: design[:, spread.owner == index] for index in spread.inputs}
+    columns, size = _rank_functions(table, rows), size - size.mean()
     chosen: list[int] = []
     used = 0
     while columns:

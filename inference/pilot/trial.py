@@ -12,7 +12,7 @@ from ...models.sparse_anova import SparseAnova
 from ...tables.table import Table
 from ..gibbs.guide import by_sweeps
 from ..surrogate.leave_out import Cavity, LeaveOut
-from .residuals import is_noise_free
+from .residuals import FAR, are_predictable, is_noise_free, robust_sd
 
 _ROUNDS = 6
 _HELD_OUT_DRAWS = 4
@@ -54,7 +54,7 @@ class Trial:
         density = self.log_density
         if are_counts(self.table.target).all():  # to stand beside a probability, it cannot pass 1
             density = np.minimum(density, 0)
-        if self._has_collapsed:
+        if self._hides_signal:
             return -np.inf
         spread = len(self.noise.spread.labels) if self.noise.spread else 0
         return float(density.sum() - len(self.active) - spread - len(self.noise.priors))
@@ -67,10 +67,15 @@ class Trial:
         return (np.unique(measured, return_counts=True)[1].max() - 1) / len(measured)
 
     @property
-    def _has_collapsed(self) -> bool:
-        """Heavy tails can shrink their core onto some of the rows, and write the rest off."""
-        most = _MOST_WRITTEN_OFF[int(self.tied > TIED)]
-        return self.noise.likelihood.is_robust and np.mean(np.abs(self.residual) > 5) > most
+    def _hides_signal(self) -> bool:
+        """Whether the likelihood writes off many rows, or rows that the inputs can pick out."""
+        if not self.noise.likelihood.downweights:
+            return False
+        far = np.abs(self.residual) > FAR
+        if far.mean() > _MOST_WRITTEN_OFF[int(self.tied > TIED)]:
+            return True
+        centred = self.residual - np.median(self.residual)
+        return are_predictable(self.table, np.abs(centred) > FAR * robust_sd(centred), self.group)
 
     @cached_property
     def is_noise_free(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import combinations, pairwise
 from math import prod
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -91,6 +92,17 @@ class AnovaBasis:
     def order(self) -> np.ndarray:
         """Of each term, counted from 0."""
         return np.array([len(term.inputs) - 1 for term in self.terms], dtype=int)
+
+    @cached_property
+    def inputs(self) -> np.ndarray:
+        """Terms x the highest order. A lower one repeats its inputs."""
+        return np.array([np.resize(term.inputs, self.order.max() + 1) for term in self.terms])
+
+    def sum_over_inputs(self, by_input: Any) -> Any:
+        """For each term, in NumPy or in a graph."""
+        return (
+            by_input[self.inputs] * (np.arange(self.inputs.shape[1]) <= self.order[:, None])
+        ).sum(axis=1)
 
     @cached_property
     def owner(self) -> np.ndarray:

@@ -62,7 +62,7 @@ class NetworkBlock(Block):
     def declare_evidence(self, response: Response, weight_sd: Any, log_noise_variance: Any) -> Any:
         import pymc as pm
 
-        from ..algebra.analytic_op import analytic
+        from ..algebra.compiled_op import analytic
 
         hidden_weight = pm.modelcontext(None)["hidden_weight"]
         parameters = [hidden_weight, 2 * pm.math.log(weight_sd), log_noise_variance]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...tables.table import Table
+from ..algebra.attribution import term_parts, waiting_times
 from ..algebra.chunks import Draws
 from ..bases.anova import AnovaBasis
 from ..core.block import LinearBlock
@@ -60,15 +61,14 @@ class TermBlock(LinearBlock):
     def declare_shares(self, f: Any, noise_variance: Any) -> None:
         import pymc as pm
 
-        model = pm.modelcontext(None)
-        design, weight = model["design"], model["weight"]
+        from ..algebra.compiled_op import VectorOp
+
+        weight, design = pm.modelcontext(None)["weight"], self.basis.design(self.table.values)
         if self.anchored:
-            design = pm.math.constant(self.basis.design(self.table.values))
             weight = self.basis.anchoring.toarray() @ weight
-        covariance = (f - f.mean()) @ design / f.shape[0]
-        running = pm.math.cumsum(weight * covariance)[self.basis.starts - 1]
-        share = (running[1:] - running[:-1]) / (f.var() + noise_variance)
-        pm.Deterministic("term_share", share, dims="term")
+        data = np.atleast_2d(np.cov(design.T, bias=True)), self.basis.starts, waiting_times()
+        parts = VectorOp(term_parts)(weight, *data)
+        share = pm.Deterministic("term_share", parts / (parts.sum() + noise_variance), dims="term")
         pm.Deterministic("input_share", share @ self.attribution, dims="input")
 
 
@@ -77,8 +77,11 @@ class AnovaBlock(TermBlock):
 
     def __init__(self, model: Any, table: Table, basis: AnovaBasis) -> None:
         super().__init__(model, table, basis, anchored=model.kernel == "anchored")
-        self.term_prior = TermPrior(model.term_shape, model.term_rate, model.decay, basis)
+        self.term_prior = TermPrior(
+            model.term_shape, model.term_rate, model.input_activity, model.decay, basis
+        )
         self.coords["order"] = list(range(1, len(basis.candidates) + 1))
+        self.dims["input_activity"] = ("input",)
         self.dims |= dict.fromkeys(["term_shape", "term_rate"], ("order",))
         self.dims |= dict.fromkeys(["log_term_variance", "term_variance", "decay"], ("term",))
 

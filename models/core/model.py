@@ -40,19 +40,23 @@ class Model(ABC):
     Parameters
     ----------
     likelihood
-        "normal", "student-t", "lognormal", "laplace", "huber", "epsilon-insensitive", "bernoulli",
-        "poisson" or "negative-binomial". Naming one also turns `log_target` and `spread` off, unless
-        they are given.
+        "normal", "student-t", "skewed", "lognormal", "laplace", "huber", "epsilon-insensitive",
+        "bernoulli", "poisson" or "negative-binomial". Naming one also turns `log_target` and `spread`
+        off, unless they are given.
     log_target
         Whether the noise is added to the target's logarithm. "lognormal" is "normal" with this on.
     spread
         Heteroscedasticity: the inputs that the noise's size changes with. True finds them, and False has none.
     group_effects
         Whether each group of rows, if there are any, has a random intercept. It counts as noise.
-    epsilon, degrees_of_freedom, outlier_odds, overdispersion, group_variance
-        Priors on the epsilon-insensitive tube's half-width, in units of the tails' scale; on the t's
-        tails, and the odds of a gross error; on the negative binomial's excess; and on the
-        variance of the group effects.
+    epsilon
+        Prior on the epsilon-insensitive tube's half-width, in units of the tails' scale.
+    degrees_of_freedom, outlier_odds
+        Priors on the t's tails, and on the odds of a gross error.
+    tail_weight, asymmetry
+        Priors on the shape of skewed noise. An asymmetry above 1 gives a long upper tail.
+    overdispersion, group_variance
+        Priors on the negative binomial's excess variance, and on the variance of the group effects.
     """
 
     likelihood: str | None = None
@@ -62,6 +66,8 @@ class Model(ABC):
     epsilon: Gamma = Gamma(2, 2)
     degrees_of_freedom: Gamma = Gamma(2, 0.1)
     outlier_odds: Gamma = Gamma(0.5, 25)
+    tail_weight: Gamma = Gamma(2, 3)
+    asymmetry: Gamma = Gamma(1, 0.3)
     overdispersion: Gamma = Gamma(0.5, 0.5)
     group_variance: Gamma = Gamma(0.5, 0.5)
 
@@ -72,10 +78,8 @@ class Model(ABC):
     def __post_init__(self) -> None:
         for field in fields(self):
             name, value = field.name, getattr(self, field.name)
-            if field.type in (Gamma, Gamma | None) and not isinstance(value, field.type):  # type: ignore[arg-type]
-                raise InputError(
-                    f"{name} must be a prior, such as pmr.{field.default or Gamma(1, 1)}."
-                )
+            if field.type is Gamma and not isinstance(value, Gamma):
+                raise InputError(f"{name} must be a prior, such as pmr.{field.default}.")
             if field.type is int or (field.type == int | None and value is not None):
                 check_count(name, value)
         if self.likelihood is not None and self.likelihood not in LIKELIHOODS:

@@ -13,8 +13,14 @@ from ..priors import Gamma
 class TermPrior:
     term_shape: Gamma
     term_rate: Gamma
+    input_activity: Gamma
     decay: Gamma
     basis: AnovaBasis
+
+    def shapes(self, draw: Draws) -> np.ndarray:
+        """Of each term's Gamma."""
+        activity = np.exp(self.basis.sum_over_inputs(np.log(draw["input_activity"])))
+        return (draw["term_shape"] / self.basis.candidates)[self.basis.order] * activity
 
     def log_variance(self, draws: Draws) -> np.ndarray:
         """log(term_variance frequency^-decay), for each column. The intercept's variance is 1."""

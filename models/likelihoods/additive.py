@@ -47,6 +47,10 @@ class Additive(Likelihood):
     def variance(self, size: Any, draws: Any, math: Any = NUMPY) -> Any:
         return size**2
 
+    def core(self, draws: Any) -> Any:
+        """The width, in sizes, over which the density changes."""
+        return 1.0
+
     @classmethod
     def scale_for(cls, table: Table, log_target: bool) -> Scale:
         if log_target:
@@ -108,7 +112,7 @@ class Additive(Likelihood):
     ) -> tuple[np.ndarray, np.ndarray]:
         return fisher_score(
             lambda shift: self.log_likelihood(observed, f + shift, draw, spread, censored),
-            self.size(draw) * spread,
+            self.size(draw) * spread * self.core(draw),
             censored,
         )
 

@@ -13,7 +13,8 @@ class Laplace(Loss):
     name = "laplace"
 
     def loss(self, distance: Any, epsilon: Any, math: Any) -> Any:
-        return math.maximum(distance - epsilon, 0) + math.log(2 + 2 * epsilon)
+        tilt = 1e-12 * distance  # nutpie cannot start where a variable's gradient is exactly zero
+        return math.maximum(distance - epsilon, 0) + tilt + math.log(2 + 2 * epsilon)
 
     def unit_variance(self, epsilon: Any) -> Any:
         return (epsilon**3 / 3 + epsilon**2 + 2 * epsilon + 2) / (1 + epsilon)

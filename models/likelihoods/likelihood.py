@@ -49,6 +49,7 @@ class Likelihood(ABC):
 
     name: ClassVar[str]  # as users give it
     is_additive: ClassVar[bool] = False  # so it can be censored or heteroscedastic, or be of a log
+    downweights: ClassVar[bool] = False  # whether a far row can count for less than a nearer one
     is_robust: ClassVar[bool] = False  # whether gross errors are no part of its variance
     is_logarithmic: ClassVar[bool] = False
     simpler: ClassVar[str | None] = None  # the likelihood that it becomes at a limit

@@ -24,7 +24,7 @@ class StudentT(Additive):
     outlier_odds: Gamma
 
     name = "student-t"
-    is_robust = True
+    downweights = is_robust = True
     clip: ClassVar[float] = 3.0
 
     def declare(self) -> dict[str, Any]:

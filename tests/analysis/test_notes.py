@@ -23,7 +23,7 @@ def test_sensitivity_is_arvizs_power_scaling(small_fit):
     posterior, model = small_fit.idata["posterior"].to_dataset(), small_fit.model
     log_prior = {
         name: getattr(model, name).log_density_of_log(np.log(posterior[name]))
-        for name in ("term_shape", "term_rate", "decay", "noise_variance")
+        for name in ("term_shape", "term_rate", "input_activity", "decay", "noise_variance")
     }
     idata = xr.DataTree.from_dict({"posterior": posterior, "log_prior": xr.Dataset(log_prior)})
     expected = az.psense(idata, var_names="input_share", group="prior")["input_share"].to_series()

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from pymc_relevance.analysis.shares.explicit_terms import ExplicitTerms
 from pymc_relevance.inference.results import flatten
+from pymc_relevance.models.algebra.attribution import attribute, waiting_times
 from pymc_relevance.tables.preparation import prepare
 
 import pymc_relevance as pmr
@@ -46,13 +47,12 @@ def test_shares_over_the_whole_domain_are_sobol_indices(friedman_fit):
 
 
 @pytest.mark.parametrize("kernel", ["centred", "anchored"])
-@pytest.mark.parametrize("repeats", [1, 5], ids=["through the rows", "through the Gram matrix"])
-def test_the_split_matches_brute_force(fit, small, kernel, repeats):
+def test_the_split_matches_brute_force(fit, small, kernel):
     fitted = fit(small, model=pmr.SparseAnova(kernel=kernel))
     block = fitted.model.bind(prepare(small, "y"))
     draws = {name: values[::400] for name, values in flatten(fitted.idata).items()}
     values = block.table.values
-    split = ExplicitTerms(block, draws, np.tile(values, (repeats, 1)))
+    split = ExplicitTerms(block, draws, values)
 
     # f on the full grid of the three columns, averaged over each set of them.
     grid = np.stack(np.meshgrid(*values.T, indexing="ij"), axis=-1).reshape(-1, 3)
@@ -63,17 +63,18 @@ def test_the_split_matches_brute_force(fit, small, kernel, repeats):
         averaged = f.mean(axis=tuple({0, 1, 2} - set(inputs)), keepdims=True)
         return np.broadcast_to(averaged, f.shape)[row, row, row]
 
-    fitted_f = given(0, 1, 2) - given(0, 1, 2).mean(axis=0)
-    for index, term in enumerate(split.terms):
-        own = given(*term) - (sum(given(i) for i in term) if len(term) == 2 else 0)
-        np.testing.assert_allclose(
-            split.term_covariance[:, index], (own * fitted_f).mean(axis=0), atol=1e-9
-        )
-        np.testing.assert_allclose(split.term_variance[:, index], own.var(axis=0), atol=1e-9)
-    shapley = (given(0) - given() + given(0, 1, 2) - given(1, 2)) / 3
-    shapley += (given(0, 1) - given(1) + given(0, 2) - given(2)) / 6
+    terms = np.array(
+        [
+            given(*term) - (sum(given(i) for i in term) if len(term) == 2 else 0)
+            for term in split.terms
+        ]
+    )
+    np.testing.assert_allclose(split.term_variance, terms.var(axis=1).T, atol=1e-9)
+    parts = [attribute(np.cov(own, bias=True), waiting_times()) for own in np.moveaxis(terms, 2, 0)]
+    np.testing.assert_allclose(split.term_parts, parts, atol=1e-3)
+    np.testing.assert_allclose(split.variance, given(0, 1, 2).var(axis=0), rtol=1e-3)
     np.testing.assert_allclose(
-        split.input_covariance[:, 0], (shapley * fitted_f).mean(axis=0), atol=1e-9
+        split.input_parts[:, 0], np.array(parts) @ [1, 0, 0, 0.5, 0.5, 0], atol=1e-3
     )
     total_effect = ((f[:, row, row] - f[row, row, row]) ** 2).mean(axis=(0, 1)) / 2
     np.testing.assert_allclose(split.total_effect([0]), total_effect, rtol=0.08)

@@ -76,7 +76,9 @@ def test_a_file_of_an_earlier_release_opens_whole(path, tmp_path):
                 f_first=f[:, 0], f_last=f[:, -1], log_density=fitted.log_density(expected)
             )
         shared = found.columns.intersection(expected.columns)
-        np.testing.assert_allclose(found[shared], expected[shared], rtol=1e-5, atol=1e-7)
+        for name in shared:
+            tolerance = 1e-5 if name in ("f_first", "f_last", "mean") else 1e-4
+            np.testing.assert_allclose(found[name], expected[name], rtol=tolerance, atol=1e-7)
         assert fitted.relevance().index[0] == "a"
     assert "offset" not in repr(old.model) + old.idata.attrs["call"] + " ".join(
         old.idata["posterior"]

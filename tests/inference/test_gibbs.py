@@ -19,11 +19,14 @@ def test_the_posterior_matches_dense_importance_sampling_from_the_prior(fit, sma
     )
 
     rng, count = np.random.default_rng(0), 150_000
-    shape, rate = rng.gamma(0.5, 0.5, (count, 2)), rng.gamma(1, 10, (count, 2))
-    variance = rng.gamma(np.repeat(shape, 3, axis=1) / 3, 1 / np.repeat(rate, 3, axis=1))
+    shape, rate = rng.gamma(0.5, 0.5, (count, 2)), rng.gamma(2, 5, (count, 2))
+    activity = rng.gamma(1, 1, (count, 3))
+    factor = np.hstack([activity, activity[:, [0, 0, 1]] * activity[:, [1, 2, 2]]])
+    variance = rng.gamma(factor * np.repeat(shape, 3, axis=1) / 3, 1 / np.repeat(rate, 3, axis=1))
     prior = {
         "term_shape": shape,
         "term_rate": rate,
+        "input_activity": activity,
         "decay": rng.gamma(4, 1, (count, 6)),
         "log_term_variance": np.log(variance + 1e-300),
         "noise_variance": rng.gamma(0.5, 2, count),
@@ -39,7 +42,10 @@ def test_the_posterior_matches_dense_importance_sampling_from_the_prior(fit, sma
     )
     weight /= weight.sum()
 
-    checks = [(name, np.log) for name in ("term_shape", "term_rate", "decay", "noise_variance")]
+    checks = [
+        (name, np.log)
+        for name in ("term_shape", "term_rate", "input_activity", "decay", "noise_variance")
+    ]
     checks += [("log_term_variance", lambda x, cut=cut: 1.0 * (x > cut)) for cut in (-20, -8, -3)]
     for name, statistic in checks:
         values = statistic(prior[name]).reshape(count, -1)

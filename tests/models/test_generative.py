@@ -33,8 +33,11 @@ def fast_log_prior(problem, draw):
         total += effects.log_density(draw["group_effect"], draw).sum()
     if isinstance(block, HasTermPrior):
         prior, order = block.term_prior, block.basis.order
-        gammas |= {name: getattr(prior, name) for name in ("term_shape", "term_rate", "decay")}
-        shape = (draw["term_shape"] / block.basis.candidates)[order]
+        gammas |= {
+            name: getattr(prior, name)
+            for name in ("term_shape", "term_rate", "input_activity", "decay")
+        }
+        shape = prior.shapes(draw)
         scaled = draw["log_term_variance"] + np.log(draw["term_rate"][order])
         total += np.sum(shape * scaled - np.exp(scaled) - gammaln(shape))
     elif isinstance(block, HasGammaEvidence):

@@ -56,7 +56,10 @@ def test_groups_can_be_turned_off(small):
         ({"model": pmr.SparseAnova(likelihood="bernoulli")}, "two values, and 'y' has 40"),
         ({"model": pmr.SparseAnova(spread=["d"])}, "no input for the spread 'd'"),
         ({"model": pmr.Supanova(), "censor": (None, 9)}, "Supanova lacks censoring. SparseAnova"),
-        ({"model": pmr.SparseAnova(likelihood="huber"), "censor": (None, 9)}, "needs normal"),
+        (
+            {"model": pmr.SparseAnova(likelihood="poisson"), "censor": (None, 9)},
+            "cannot take a censored",
+        ),
     ],
 )
 def test_a_mistake_is_named(small, options, message):

@@ -1,4 +1,4 @@
-"""A compiled scalar function that brings its own gradient, as a PyTensor operation."""
+"""Compiled functions as PyTensor operations."""
 
 from collections.abc import Sequence
 from hashlib import sha256
@@ -56,8 +56,24 @@ def analytic(function: Any, parameters: Sequence[Any], data: Sequence[np.ndarray
     return AnalyticOp(function, len(parameters))(*parameters, *shared)
 
 
+class VectorOp(Op):
+    """`function` takes arrays and returns a vector. It has no gradient."""
+
+    __props__ = ("function",)
+
+    def __init__(self, function: Any) -> None:
+        self.function = function
+
+    def make_node(self, *arguments: Any) -> Apply:
+        return Apply(self, [pt.as_tensor(argument) for argument in arguments], [pt.dvector()])
+
+    def perform(self, node: Apply, inputs: Sequence[Any], output_storage: Any) -> None:
+        output_storage[0][0] = self.function(*(np.asarray(array, order="C") for array in inputs))
+
+
+@register_funcify_and_cache_key(VectorOp)
 @register_funcify_and_cache_key(AnalyticOp)
-def _in_numba(op: AnalyticOp, node: Apply, **keywords: Any) -> tuple[Any, str]:
+def _in_numba(op: AnalyticOp | VectorOp, node: Apply, **keywords: Any) -> tuple[Any, str]:
     function = op.function
 
     @numba_njit
