@@ -28,7 +28,7 @@ from .sweep import Plan, plan_sweep, update_terms, weight_variances
 
 _SURROGATE_SWEEPS = 30  # which bring a chain from its start to where proposals are good
 _WINDOW = 15  # sweeps between changes of caution
-_LOW, _HIGH = 0.6, 0.85  # rates of acceptance
+_LOW, _HIGH = 0.65, 0.88  # rates of acceptance
 _MOST_CAUTION = 5
 _SELDOM = 4  # sweeps to a Hamiltonian step, where they redraw the weights themselves
 
@@ -56,7 +56,7 @@ class CorrectedChain(Chain):
         self.centre = samples.mean(axis=0)
         self.scatter = np.var([given.predictor(own) for own in samples], axis=0) + 1e-12
         # At 0 a sweep redraws the weights. From 1 they persist, and it has 2^(caution - 1) stages.
-        self.caution, self._least_caution = 1, 0
+        self.caution, self._least_caution = 2, 0
         self._sweeps, self._chances = 0, []
 
     @np.errstate(all="ignore")  # proposals probe extremes, and what is not finite is rejected

@@ -1,8 +1,10 @@
 """A short Gibbs run whose surrogate is matched to the likelihood as it goes."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from ...models.algebra.chunks import Draws
+from ...models.algebra.chunks import Draws, select
 from ...models.core.problem import Problem
 from ...models.core.structures import HasTermPrior
 from ...models.sparse_anova import pilot_anova
@@ -12,10 +14,13 @@ from .chain import Chain
 
 _FIRST_SWEEPS, _SWEEPS = 60, 24
 _LEAST_ROUNDS, _MOST_ROUNDS = 8, 30
+_STEP, _LEAST_CURVATURE = 0.5, 0.1  # in a row's sds; and as a part of the curvature that rows share
 _LONG = 20_000  # rows, past which a round is slow and its draws hardly differ
 
 
-def by_sweeps(problem: Problem, rng: np.random.Generator, most: int = _MOST_ROUNDS) -> Matched:
+def by_sweeps(
+    problem: Problem, rng: np.random.Generator, least: int = _LEAST_ROUNDS, most: int = _MOST_ROUNDS
+) -> Matched:
     """For a sparse sum of terms. The first sweeps take every row at its word, so that none is called an
     outlier before f has tried to fit it."""
     surrogate = first_surrogate(problem)
@@ -34,7 +39,7 @@ def by_sweeps(problem: Problem, rng: np.random.Generator, most: int = _MOST_ROUN
         draws = chain.complete(records[_SWEEPS // 3 :])
         return {**draws, **problem.block.derived(draws)}
 
-    least = min(_LEAST_ROUNDS // (1 + (problem.table.rows > _LONG)), most)
+    least //= 1 + (problem.table.rows > _LONG)
     least, most = (3, 3) if problem.is_normal else (least, most)
     return match_in_rounds(problem, surrogate, sample, least, most, rng)
 
@@ -44,3 +49,32 @@ def from_anova(problem: Problem, rng: np.random.Generator) -> Matched:
     if not isinstance(problem.block, HasTermPrior):
         problem = Problem.of(pilot_anova(problem.table).bind(problem.table), problem.noise)
     return by_sweeps(problem, rng)
+
+
+def sampler_guide(problem: Problem, rng: np.random.Generator) -> Matched:
+    """For proposals, each row does best with its own curvature, where an approximation needs them to
+    share one. With many weights to a row, an outlier would otherwise seem to hold f where it does not."""
+    matched, noise = by_sweeps(problem, rng), problem.noise
+    if not noise.likelihood.is_additive:
+        return matched
+    surrogate, draws = matched.surrogate, matched.draws
+    f = problem.block.at_rows(draws)
+    step, curvature, centre = (
+        _STEP / np.sqrt(surrogate.precision),
+        0.0,
+        f.mean(axis=1) + matched.row_effect,
+    )
+    for index, own in enumerate(f.T):
+        draw = select(draws, index)
+        predictor = (
+            noise.predictor(own, draw["group_effect"], surrogate.spread)
+            if "group_effect" in draw
+            else own + matched.row_effect
+        )
+        below, at, above = (
+            noise.log_likelihood(predictor + k * step, draw, surrogate.spread) for k in (-1, 0, 1)
+        )
+        curvature += (2 * at - below - above) / step**2 / f.shape[1]
+    precision = np.maximum(curvature, _LEAST_CURVATURE * surrogate.precision)
+    target = centre + (surrogate.row_target - centre) * surrogate.precision / precision
+    return replace(matched, surrogate=replace(surrogate, row_target=target, precision=precision))

@@ -13,7 +13,7 @@ from ..results import marked_if_short, to_datatree
 from ..settings import LEAST_DRAWS, MOST_EXACT_ROWS, Settings
 from .chain import Chain
 from .corrected import CorrectedChain
-from .guide import by_sweeps
+from .guide import sampler_guide
 
 # The chains' lengths at each look at the diagnostics, as multiples of the most draws to keep.
 _LENGTHS = (0.5, 0.7, 1, 1.4, 2, 2.8, 4, 5.6, 8)
@@ -53,7 +53,7 @@ def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
 def _chains(problem: Problem, settings: Settings) -> list[Chain]:
     if problem.is_normal:
         return [Chain(problem, rng) for rng in settings.generators()]
-    guide = by_sweeps(problem, np.random.default_rng(settings.seed))
+    guide = sampler_guide(problem, np.random.default_rng(settings.seed))
     posed = guide.surrogate.pose(problem)
     return [CorrectedChain(problem, guide, posed, rng) for rng in settings.generators()]
 

@@ -17,11 +17,13 @@ from ...tables.table import Table
 from .trial import Trial
 
 _MOST_TRIALS = 20
+_NEVER = 1e18
 
 
 class Change(NamedTuple):
     model: SparseAnova
     price: float  # in log density. It is negative for a change that only has to do no harm.
+    is_sound: Callable[[Trial], bool] = lambda trial: True  # or its trial has no score
 
 
 type Proposer = Callable[[Trial], list[Change]]
@@ -36,13 +38,14 @@ def improve(
     """The last model's trial, and a row for each change that was tried. `each` maps, side by side."""
     current, tried = Trial(start, table), [start]
     history: list[tuple[Any, ...]] = []
-    # Options that lost are offered again only once new terms have gained more than they lost by.
-    retry_above: dict[SparseAnova, float] = {}
+    # Options that lost, and a step that failed, are tried again only once the score has gained more than
+    # they fell short by.
+    retry_above: dict[frozenset, float] = {}
 
     def is_open(change: Change) -> bool:
-        bar = retry_above.get(_options(change.model), -np.inf)
-        is_due = _options(change.model) == _options(current.model) or current.score > bar
-        return is_due and change.model not in tried
+        step = (options := _options(change.model)) - _options(current.model)
+        bar = max(retry_above.get(own, -np.inf) for own in (options, step))
+        return (not step or current.score > bar) and change.model not in tried
 
     unchanged = 0
     for topic, propose in cycle(proposers.items()):
@@ -52,17 +55,24 @@ def improve(
         tried += [change.model for change in changes]
         trials = [current, *each(lambda change: Trial(change.model, table), changes)]
         prices = [0.0, *(change.price for change in changes)]
-        net = np.nan_to_num([trial.score for trial in trials], nan=-np.inf) - prices
+        sound = [
+            True,
+            *(change.is_sound(own) for change, own in zip(changes, trials[1:], strict=True)),
+        ]
+        scores = np.where(sound, [trial.score for trial in trials], -np.inf)
+        net = np.nan_to_num(scores - prices, nan=-_NEVER, neginf=-_NEVER)
         best = trials[int(net.argmax())]
-        for trial, price, own in zip(trials, prices, net, strict=True):
+        for trial, score, price, own in zip(trials, scores, prices, net, strict=True):
             if trial is not best:
-                retry_above[_options(trial.model)] = best.score + (net.max() - own)
+                step = (options := _options(trial.model)) - _options(current.model)
+                for key in (options, step) if best is current else (options,):
+                    retry_above[key] = best.score + net.max() - own
             if trial is not current:
                 history.append(
                     (
                         topic,
                         _summary(trial.model),
-                        trial.score - current.score,
+                        score - current.score,
                         price,
                         trial is best,
                     )
@@ -71,9 +81,9 @@ def improve(
     return current, pd.DataFrame(history, columns=["topic", "model", "gain", "price", "taken"])
 
 
-def _options(model: SparseAnova) -> SparseAnova:
+def _options(model: SparseAnova) -> frozenset[tuple[str, Any]]:
     """All but the terms."""
-    return replace(model, order=None, interactions=None, finer=None)
+    return frozenset(vars(replace(model, order=None, interactions=None, finer=None)).items())
 
 
 def _summary(model: SparseAnova) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,16 +15,25 @@ from ...models.likelihoods.student_t import StudentT
 from ...models.sparse_anova import SparseAnova
 from .loop import Change
 from .missing_terms import Scores
-from .residuals import gain_from_tails, gross_rows, is_skewed, spread_inputs
+from .residuals import (
+    FAR,
+    are_predictable,
+    gain_from_tails,
+    gross_rows,
+    is_skewed,
+    robust_sd,
+    spread_inputs,
+)
 from .trial import TIED, Trial
 
 # The price of another scale, and of other tails than the normal's. Short trials score a model only to
 # within about this, and a worse model gains this much by chance under one time in 100.
 MARGIN = 5.0
-# The gain for each row that heavy tails must promise. The first is what a t of 7 degrees of freedom gives,
-# and milder tails mislead no one. Heteroscedasticity that is not yet modelled can give up to the second.
-_HEAVY, _GROSS = 0.02, 0.4
+# The gain for each row that heavy tails must promise. A t of 7 degrees of freedom gives it, and milder
+# tails mislead no one.
+_HEAVY = 0.02
 _MOSTLY_TIED = 0.5
+_MUCH_WORSE = 1.6  # held-out squared error; short trials differ by a third by chance
 _WIDE_RATIO = 1.5  # over a narrower range the logarithm is all but straight
 # For each row. The score flatters raw inputs: a term that fits one far row has seen it, even held out.
 _RAW_PRICE = 0.1
@@ -55,8 +65,7 @@ def noise(trial: Trial, tails: bool, spread: bool) -> list[Change]:
         ):
             model = replace(model, spread=names or False)
     if tails:
-        a_row = _HEAVY if trial.model.spread or not model.spread else _GROSS
-        heavy = gain_from_tails(residual) > max(MARGIN, a_row * table.rows)
+        heavy = gain_from_tails(residual) > max(MARGIN, _HEAVY * table.rows)
         if is_degenerate:
             far = gross_rows(residual) & (np.abs(residual * trial.sd) > 0.5)
             heavy = heavy and far.any() and trial.tied <= _MOSTLY_TIED
@@ -65,9 +74,24 @@ def noise(trial: Trial, tails: bool, spread: bool) -> list[Change]:
             Skewed if is_skewed(residual) and not is_degenerate else StudentT if heavy else Normal
         )
         model = replace(model, likelihood=kind.name)
-        if kind is not Normal and model.spread != trial.model.spread:
-            return _priced(trial, [model, replace(model, likelihood=trial.model.likelihood)])
-    return _priced(trial, [model])
+    # Each can pass for the other, so they are offered one at a time.
+    present = trial.model
+    changes = _priced(
+        trial,
+        [replace(model, spread=present.spread), replace(model, likelihood=present.likelihood)],
+    )
+    return [change._replace(is_sound=partial(_keeps_the_signal, trial)) for change in changes]
+
+
+def _keeps_the_signal(before: Trial, after: Trial) -> bool:
+    """A noise model can win on density by taking part of f for noise. Then its mean predicts worse."""
+    if after.error > _MUCH_WORSE * before.error:
+        return False
+    if not after.noise.likelihood.downweights or after.error <= before.error:
+        return True
+    residual = after.residual * after.spread
+    far = np.abs(residual - np.median(residual)) > FAR * robust_sd(residual - np.median(residual))
+    return not are_predictable(after.table, far, after.group)
 
 
 def scale(trial: Trial, asked: Model) -> list[Change]:

@@ -12,9 +12,10 @@ from ...models.sparse_anova import SparseAnova
 from ...tables.table import Table
 from ..gibbs.guide import by_sweeps
 from ..surrogate.leave_out import Cavity, LeaveOut
-from .residuals import FAR, are_predictable, is_noise_free, robust_sd
+from .residuals import FAR, is_noise_free
 
-_ROUNDS = 6
+# Outliers and a spread take their time to part company with f.
+_ROUNDS, _SLOW_ROUNDS = 6, 14
 _HELD_OUT_DRAWS = 4
 # When this part of the rows share one target, a narrow distribution can shrink onto it.
 TIED = 0.2
@@ -28,7 +29,9 @@ class Trial:
         self.model, self.problem = model, model.problem(table)
         self.table, self.noise = self.problem.table, self.problem.noise
         self.block: Any = self.problem.block
-        self.matched = by_sweeps(self.problem, np.random.default_rng(0), _ROUNDS)
+        is_slow = self.noise.likelihood.downweights or self.noise.spread
+        rounds = _SLOW_ROUNDS if is_slow else _ROUNDS
+        self.matched = by_sweeps(self.problem, np.random.default_rng(0), rounds, rounds)
         self.draws = self.matched.draws
         # Repeats are left out together. A batch's other rows stay, or its effect would hide the rest.
         repeats = None if table.groups and table.groups.column is not None else table.groups
@@ -54,7 +57,7 @@ class Trial:
         density = self.log_density
         if are_counts(self.table.target).all():  # to stand beside a probability, it cannot pass 1
             density = np.minimum(density, 0)
-        if self._hides_signal:
+        if self._has_collapsed:
             return -np.inf
         spread = len(self.noise.spread.labels) if self.noise.spread else 0
         return float(density.sum() - len(self.active) - spread - len(self.noise.priors))
@@ -67,15 +70,15 @@ class Trial:
         return (np.unique(measured, return_counts=True)[1].max() - 1) / len(measured)
 
     @property
-    def _hides_signal(self) -> bool:
-        """Whether the likelihood writes off many rows, or rows that the inputs can pick out."""
-        if not self.noise.likelihood.downweights:
-            return False
-        far = np.abs(self.residual) > FAR
-        if far.mean() > _MOST_WRITTEN_OFF[int(self.tied > TIED)]:
-            return True
-        centred = self.residual - np.median(self.residual)
-        return are_predictable(self.table, np.abs(centred) > FAR * robust_sd(centred), self.group)
+    def _has_collapsed(self) -> bool:
+        """Heavy tails can shrink their core onto some of the rows, and write the rest off."""
+        most = _MOST_WRITTEN_OFF[int(self.tied > TIED)]
+        return self.noise.likelihood.downweights and np.mean(np.abs(self.residual) > FAR) > most
+
+    @cached_property
+    def error(self) -> float:
+        """The variance of the held-out residuals, in the units of the linked target."""
+        return float(np.var(self.noise.observed - self.cavity.mean) * self.table.scale.unit**2)
 
     @cached_property
     def is_noise_free(self) -> bool:

@@ -16,7 +16,8 @@ from .likelihood import NUMPY, Likelihood, Prediction, require, steadied
 
 _LEAST_CURVATURE = 1e-6
 _MOST_COUNTS = 1e15  # NumPy draws no Poisson number much past this
-_LARGE_COUNT = 50  # past it the logarithm serves as well, and whole prices are not taken for counts
+# Whole numbers whose lowest tenth, zeros aside, is past this are amounts. Such counts have other scales.
+_LARGE_COUNT = 50
 _FAINT_OVERDISPERSION = 0.2  # as a part of the Poisson variance
 
 
@@ -126,8 +127,9 @@ class NegativeBinomial(Poisson):
     @classmethod
     def is_worth_trying(cls, table: Table) -> bool:
         target = table.encoded_target
-        are_small = target.min() == 0 or np.quantile(target, 0.1) < _LARGE_COUNT
-        return bool(are_counts(target).all() and are_small)
+        return bool(
+            are_counts(target).all() and np.quantile(target[target > 0], 0.1) < _LARGE_COUNT
+        )
 
     def is_nearly_simpler(self, draws: Any, target: np.ndarray) -> bool:
         excess = np.median(draws["overdispersion"]) * np.mean(target**2) / target.mean()
