@@ -9,7 +9,13 @@ import pandas as pd
 
 _MOST_ROWS = 15
 _LIKELY = 0.5
-_FORMATS = {"prob": "{:.2f}", "ess_bulk": "{:.0f}", "rank_lower": "{:d}", "rank_upper": "{:d}"}
+_FORMATS = {
+    "finding": "{}",
+    "prob": "{:.2f}",
+    "ess_bulk": "{:.0f}",
+    "rank_lower": "{:d}",
+    "rank_upper": "{:d}",
+}
 
 # A title, and a table of text.
 type Section = tuple[str, pd.DataFrame]
@@ -34,8 +40,8 @@ def ranking_sections(inputs: pd.DataFrame, terms: pd.DataFrame | None) -> list[S
         interactions = terms.drop(inputs.index, errors="ignore")
         if len(likely := interactions[interactions["prob"] > _LIKELY]):
             sections.append(("Interactions that are more likely than not", likely))
-    columns = ["mean", "lower", "upper", "prob", "rank_lower", "rank_upper"]
-    return [(title, rounded(table[columns].head(_MOST_ROWS))) for title, table in sections]
+    columns = ["mean", "lower", "upper", "prob", "rank_lower", "rank_upper", "finding"]
+    return [(title, rounded(table.filter(columns).head(_MOST_ROWS))) for title, table in sections]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +53,7 @@ class Page:
     notes: list[str]
 
     def text(self) -> str:
-        blocks = [f"{printable(self.heading)}\n{fill(printable(self.verdict), 100)}"]
+        blocks = [f"{fill(printable(self.heading), 100)}\n{fill(printable(self.verdict), 100)}"]
         blocks += [f"{title}\n{table.to_string()}" for title, table in self._tables()]
         if self.notes:
             blocks.append("\n".join(fill(f"Note: {printable(note)}", 100) for note in self.notes))

@@ -14,6 +14,7 @@ from ..models.core.model import Model
 from ..models.core.problem import Problem
 from ..tables.errors import InputError, check_fraction, unknown
 from ..tables.frames import Data
+from ..tables.vetting import LEAKAGE
 from . import display
 from .diagnostics import Diagnostics, diagnose
 from .predictive.unknown_cells import with_one_filling
@@ -24,6 +25,8 @@ from .shares.sensitivity import sensitivity, sensitivity_notes
 from .summaries import CI_PROB, summarise
 
 _BRIEF_DRAWS = 1000
+SURE = 0.9  # a prob
+FINDINGS = ("matters", "small but real", "negligible", "undetermined")
 
 
 class Explanation(display.Display):
@@ -72,15 +75,16 @@ class Explanation(display.Display):
 
     @property
     def notes(self) -> list[str]:
-        """What was dropped or chosen, and why."""
+        """What was dropped or chosen, and why, with what could mislead most coming first."""
         return self._notes + ([] if self._diagnostics.ok else [self._diagnostics.verdict])
 
     @cached_property
     def _notes(self) -> list[str]:
         with one_blas_thread():
             return [
-                *self._choices,
+                *(note for note in self._choices if LEAKAGE in note),
                 *self._signs(),
+                *(note for note in self._choices if LEAKAGE not in note),
                 *collinearity_notes(self.table, self._draws["input_share"], self.stand_ins),
                 # An optimiser's Gaussian has the wrong tails for importance weights.
                 *(sensitivity_notes(self.sensitivity()) if self._chains else []),
@@ -92,6 +96,11 @@ class Explanation(display.Display):
         with one_blas_thread():
             sets = collinear_sets(self.table, self._draws["input_share"])
         return [[self.table.names[index] for index in members] for members in sets]
+
+    @property
+    def set_aside(self) -> str:
+        """A sentence on the rows that count as outliers, and as no part of the variance, if there are any."""
+        return ""
 
     def _signs(self) -> list[str]:
         return []
@@ -159,6 +168,26 @@ class Explanation(display.Display):
             values = np.column_stack([each[:, members].sum(axis=1) for members in groups.values()])
             prob = np.array([brief.group_prob(members, bar) for members in groups.values()])
         return self._marked(ranking(labels, values, prob, self._chains, ci_prob))
+
+    def findings(self) -> pd.Series:
+        """Each input's case in words, most relevant first.
+
+        It "matters" if its `prob` is above 0.9. Failing that it is "small but real" if its effect is as
+        surely not zero, "negligible" if its `prob` is under 0.1, and otherwise "undetermined".
+        """
+        return self._findings.copy()
+
+    @cached_property
+    def _findings(self) -> pd.Series:
+        brief, prob = self._brief_shares, self.relevance()["prob"]
+        # An effect is not zero where it passes the error in the mean of the noise.
+        least = np.maximum(brief.noise_variance, self._least_variance) / self.table.all_rows
+        with one_blas_thread():
+            is_real = [
+                brief.group_prob([self.table.names.index(n)], least) > SURE for n in prob.index
+            ]
+        cases = [prob > SURE, np.array(is_real), prob < 1 - SURE]
+        return pd.Series(np.select(cases, FINDINGS[:3], FINDINGS[3]), prob.index, name="finding")
 
     @one_blas_thread()
     def effect(
@@ -256,9 +285,13 @@ class Explanation(display.Display):
     def _page(self) -> display.Page:
         heading = (
             f"{type(self.model).__name__} fit of {self.table.target_name} by {self.method}: "
-            f"{self.table.all_rows} rows, {self.r_squared()['mean']:z.0%} of the variance explained"
-        )
+            f"{self.table.all_rows} rows, {self.r_squared()['mean']:z.0%} of the variance of "
+            f"{self.table.scale.describe(self.table.target_name)} explained. {self.set_aside}"
+        ).strip()
         # Terms that are not explicit are costly to find, so they wait to be asked for.
         terms = self.relevance(by="term") if self._explicit else None
-        sections, checks = display.ranking_sections(self.relevance(), terms), self._diagnostics
+        sections, checks = (
+            display.ranking_sections(self.relevance().join(self._findings), terms),
+            self._diagnostics,
+        )
         return display.Page(heading, checks.verdict, checks.ok, sections, self._notes)

@@ -13,7 +13,7 @@ from ..tables.frames import Data, as_frame
 from .explanation import Explanation
 from .predictive import prediction
 from .predictive.loo import loo, loo_pit
-from .predictive.residuals import residual_notes
+from .predictive.residuals import residual_notes, set_aside
 from .storage import netcdf
 from .storage.files import PathLike
 from .storage.parts import Parts
@@ -34,6 +34,10 @@ class Fit(Explanation):
 
     def _signs(self) -> list[str]:
         return residual_notes(self._problem, self._draws)
+
+    @cached_property
+    def set_aside(self) -> str:
+        return set_aside(self._problem, self._draws)
 
     @cached_property
     def pymc_model(self) -> "pm.Model":

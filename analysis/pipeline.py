@@ -47,6 +47,7 @@ def fit(
     inputs: Iterable[Hashable] | None = None,
     groups: Grouping = None,
     censor: Censor = None,
+    missing: Iterable[float] | None = None,
     model: Model | None = None,
     method: str | None = None,
     draws: int | None = None,
@@ -73,6 +74,9 @@ def fit(
     censor
         The limits at which the target was cut off, such as (None, 50); or a column that is True or
         "right" where the target is only a lower bound, and "left" where it is an upper one.
+    missing
+        Numbers that stand for a missing value, such as [-999]. Unset, a repeated value such as that, far
+        from the rest of its column, is taken for one. An empty list says that there are none.
     model, method
         Unset, `SparseAnova()` and the model's own default method.
     draws
@@ -93,7 +97,7 @@ def fit(
     if method is not None and method not in METHODS:
         raise unknown("method", method, METHODS)
     data, partitions = _in_memory(data, asked, groups)
-    table = prepare(data, target, inputs, False if partitions else groups, censor, formula)
+    table = prepare(data, target, inputs, False if partitions else groups, censor, formula, missing)
     selected, shaped = (
         (asked, []) if table.interactions is None else asked.with_terms(table.interactions)
     )
@@ -113,6 +117,7 @@ def fit(
         "inputs": None if inputs is None else table.names,
         "groups": groups,
         "censor": censor,
+        "missing": missing,
         "model": asked,
         "method": method,
         "draws": draws,

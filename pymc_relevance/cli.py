@@ -73,6 +73,13 @@ def _add_fitting(command: argparse.ArgumentParser) -> None:
     add("--inputs", nargs="+", metavar="COL", help="the columns to use (default: the rest)")
     add("--groups", metavar="COL", help="a column that names each row's batch")
     add("--censor", metavar="LOW:HIGH|COL", help="limits such as :50, or a column of flags")
+    add(
+        "--missing",
+        nargs="*",
+        type=float,
+        metavar="CODE",
+        help="numbers that mean missing, such as -999",
+    )
     add("--model", default="sparse-anova", help=f"{', '.join(MODELS)} (default: sparse-anova)")
     add("--likelihood", help="such as normal, student-t or poisson (default: from the data)")
     add("--method", help="how to infer it (default: the model's own)")

@@ -43,7 +43,9 @@ def predict(options: Namespace) -> pmr.Fit:
     unknown_cells = fit.table.unknown(fit.table.encode(rows)).sum(axis=0)
     for name, count in zip(fit.table.names, unknown_cells, strict=True):
         if count:
-            _tell(f"{name} has a new level or a gap in {count} rows, so their intervals are wider.")
+            _tell(
+                f"{name} has a new level or a missing value in {count} rows, so their intervals are wider."
+            )
     if not fit.diagnostics().ok:
         _tell(fit.diagnostics().verdict)
     print(table.to_string() if options.format == "table" else _rows(table, options.format, fit))
@@ -62,6 +64,7 @@ def _fit(options: Namespace, output: str | None = None) -> pmr.Fit:
         inputs=options.inputs,
         groups=options.groups,
         censor=_censor(options.censor, data),
+        missing=options.missing,
         model=getattr(pmr, model)(likelihood=options.likelihood),
         method=options.method,
         draws=options.draws,

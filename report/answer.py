@@ -6,19 +6,15 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from ..analysis.explanation import FINDINGS, SURE
+
 if TYPE_CHECKING:
     from ..analysis.fit import Fit
 
 
-SURE, LIKELY = 0.9, 0.5
+LIKELY = 0.5
 _NAMED, _LISTED = 3, 6
 _SMALL = 0.01
-_SCALES = {
-    "identity": "{}",
-    "log": "the logarithm of {}",
-    "count": "{}, on the log scale",
-    "logit": "{}, on the logit scale",
-}
 
 
 def listed(names: list[str]) -> str:
@@ -32,12 +28,14 @@ def _share(row: pd.Series) -> str:
 
 
 def sentences(fit: Fit, inputs: pd.DataFrame, interactions: pd.DataFrame) -> list[str]:
-    target = _SCALES[fit.table.link].format(fit.table.target_name)
+    target = fit.table.scale.describe(fit.table.target_name)
     sure = inputs[inputs["prob"] > SURE]
-    result = [f"The inputs explain {_share(fit.r_squared())} of the variance of {target}."]
+    result = [
+        f"The inputs explain {_share(fit.r_squared())} of the variance of {target}. {fit.set_aside}".strip()
+    ]
     together = _together(fit)
     if sure.empty:
-        return [*result, *together, "No single input clearly matters.", *_doubtful(inputs)]
+        return [*result, *together, "No single input clearly matters.", *_doubtful(fit)]
     leading = sure[sure["mean"] >= min(_SMALL, sure["mean"].max())].head(_NAMED)
     shares = listed([f"{name} with {_share(row)}" for name, row in leading.iterrows()])
     result += [
@@ -49,19 +47,17 @@ def sentences(fit: Fit, inputs: pd.DataFrame, interactions: pd.DataFrame) -> lis
     if rest := list(sure.index[len(leading) :]):
         result.append(f"Also clearly relevant: {listed(rest)}.")
     return (
-        [*result, _interactions(fit, interactions), *_doubtful(inputs)]
-        if len(inputs) > 1
-        else result
+        [*result, _interactions(fit, interactions), *_doubtful(fit)] if len(inputs) > 1 else result
     )
 
 
 def _together(fit: Fit) -> list[str]:
-    """The largest set of stand-ins, which may be sure though none of its members is."""
+    """The largest set of collinear inputs, which may be sure though none of its members is."""
     if not fit.stand_ins:
         return []
     label = listed(fit.stand_ins[0])
     row = fit.relevance(by={label: fit.stand_ins[0]}).loc[[label]].iloc[0]
-    return [f"{label} stand in for each other, and together give {_share(row)}."] * bool(
+    return [f"{label} are collinear, and together give {_share(row)}."] * bool(
         row["lower"] > _SMALL
     )
 
@@ -87,14 +83,15 @@ def _interactions(fit: Fit, interactions: pd.DataFrame) -> str:
     return f"Acting together, {names} give {strongest}{others}. That is counted in their shares."
 
 
-def _doubtful(inputs: pd.DataFrame) -> list[str]:
-    groups = {
-        "The data leave it open for {}.": inputs["prob"].between(1 - SURE, SURE),
-        "There is little sign of an effect from {}.": inputs["prob"] < 1 - SURE,
+def _doubtful(fit: Fit) -> list[str]:
+    findings, (_, small, negligible, undetermined) = fit.findings(), FINDINGS
+    forms = {
+        small: "The effect is small but real for {}.",
+        undetermined: "These data leave it undetermined for {}.",
+        negligible: "The effect is negligible for {}.",
     }
-    return [
-        form.format(listed(list(inputs.index[rows]))) for form, rows in groups.items() if rows.any()
-    ]
+    cases = {form: list(findings.index[findings == case]) for case, form in forms.items()}
+    return [form.format(listed(names)) for form, names in cases.items() if names]
 
 
 def trust(fit: Fit) -> tuple[str, str]:

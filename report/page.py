@@ -62,7 +62,7 @@ def write_report(fit: Fit, path: PathLike) -> None:
         sentences=answer.sentences(fit, inputs, interactions),
         trust=answer.trust(fit),
         warnings=[note for note in fit.notes if LEAKAGE in note][:2],
-        inputs=inputs,
+        inputs=inputs.join(fit.findings()),
         interactions=interactions[interactions["prob"] > _WORTH_DRAWING].head(_TERM_ROWS),
         pictures=pictures,
         worst=diagnostics.table.dropna(subset="ess_bulk")

@@ -9,15 +9,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ..analysis.explanation import Explanation
+from ..analysis.explanation import SURE, Explanation
 from ..analysis.shares.relevance import Grouping
 from ..analysis.summaries import CI_PROB
 from .style import BLUE, GREY, chosen, heatmap, rows_panel, stamped, styled, text
 
 if TYPE_CHECKING:
     from ..analysis.studies.stability import Stability
-
-_SURE = 0.9
 
 
 @styled()
@@ -41,7 +39,7 @@ def plot_relevance(
     shown = table.loc[chosen(table.index, inputs)]
     ax, rows = rows_panel(ax, list(shown.index)), np.arange(len(shown))
     ax.hlines(rows, shown["lower"], shown["upper"], color=BLUE)
-    faces = np.where(shown["prob"] > _SURE, BLUE, "white")
+    faces = np.where(shown["prob"] > SURE, BLUE, "white")
     ax.scatter(shown["mean"], rows, s=28, facecolors=faces, edgecolors=BLUE, zorder=3)
     if measure == "share":
         ax.axvline(0, color=GREY, linewidth=0.6)

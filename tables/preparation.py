@@ -13,6 +13,7 @@ from .errors import InputError, unknown
 from .formula import Formula, transformed
 from .frames import Data, as_frame, with_target
 from .groups import batches, repeats, without_copies
+from .missing_codes import blanked, code_notes, codes_in
 from .scale import Scale
 from .table import Table
 from .target import Censor, Censoring, target_column
@@ -30,20 +31,37 @@ def prepare(
     groups: Grouping = None,
     censor: Censor = None,
     formula: str | None = None,
+    missing: Iterable[float] | None = None,
 ) -> Table:
-    if formula is None:
-        if target is None:
-            raise InputError("Name the column to explain, as target, or give a formula.")
-        return _prepare(*with_target(data, target), inputs, groups, censor)
-    if target is not None or inputs is not None:
+    if formula is None and target is None:
+        raise InputError("Name the column to explain, as target, or give a formula.")
+    if formula is not None and (target is not None or inputs is not None):
         raise InputError("A formula names the target and the inputs, so give neither beside it.")
-    frame = as_frame(data)
-    parsed = Formula.of(
-        formula, [name for name in frame.columns if name not in (str(groups), str(censor))]
-    )
-    frame = frame.assign(**{name: transformed(name, frame) for name in parsed.transforms})
-    table = _prepare(frame, parsed.target, parsed.inputs, groups, censor)
+    frame, target = with_target(data, target) if formula is None else (as_frame(data), "")
+    columns = [name for name in frame.columns if name not in (str(groups), str(censor))]
+    parsed = None if formula is None else Formula.of(formula, columns)
+    if parsed:
+        target, inputs = parsed.target, parsed.inputs
+    if inputs is not None:
+        inputs = [inputs] if isinstance(inputs, str) else [str(name) for name in inputs]
+        named, transforms = {target, *inputs}, " ".join(parsed.transforms if parsed else ())
+        columns = [name for name in columns if name in named or name in transforms]
 
+    # A target that is censored at a limit piles up there, and that is no code.
+    is_bounded = missing is None and isinstance(censor, tuple | list)
+    codes = codes_in(
+        frame, [name for name in columns if not (is_bounded and name == target)], missing
+    )
+    notes = code_notes(frame, codes) if missing is None else []
+    frame = blanked(frame, codes)
+    if parsed:
+        frame = frame.assign(**{name: transformed(name, frame) for name in parsed.transforms})
+    table = _prepare(frame, target, inputs, groups, censor)
+    table = replace(table, missing_codes=codes, notes=(*notes, *table.notes))
+    return _with_formula(table, parsed) if parsed else table
+
+
+def _with_formula(table: Table, parsed: Formula) -> Table:
     def marked(column: Input) -> Input:
         return replace(column, is_transform=column.name in parsed.transforms)
 
@@ -169,7 +187,7 @@ def _input_names(
         raise InputError("The target, the groups and the censor flags must be different columns.")
     if inputs is None:
         return [name for name in frame.columns if name not in taken]
-    asked = [inputs] if isinstance(inputs, str) else [str(name) for name in inputs]
+    asked = list(map(str, inputs))
     for name in asked:
         if name not in frame.columns:
             raise unknown("input column", name, frame.columns)

@@ -35,6 +35,15 @@ class Scale:
     def is_discrete(self) -> bool:
         return self.link in ("count", "logit")
 
+    def describe(self, name: str) -> str:
+        """What a variance on this scale is the variance of."""
+        forms = {
+            "log": "the logarithm of {}",
+            "count": "the log of the mean of {}",
+            "logit": "the log odds of {}",
+        }
+        return forms.get(self.link, "{}").format(name)
+
     def observed(self, target: np.ndarray) -> np.ndarray:
         """What a likelihood is a density of: the standardised target, or the counts themselves."""
         return target if self.is_discrete else self.standard(target)

@@ -1,7 +1,7 @@
 """The rows that a model is fitted to, encoded, and the encoding of other rows."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from .errors import InputError, listing
 from .formula import transformed
 from .frames import Data, as_frame
 from .groups import Groups
+from .missing_codes import Codes, blanked
 from .scale import Link, Scale
 from .target import Censoring
 
@@ -31,6 +32,7 @@ class Table:
     )
     interactions: tuple[tuple[str, ...], ...] | None = None  # those that a formula names
     unsampled_rows: int = 0  # of a table out of memory, of which these rows are a sample
+    missing_codes: Codes = field(default_factory=dict)
     given_scale: Scale | None = None  # a likelihood's. Unset, the target is standardised.
 
     @property
@@ -96,7 +98,7 @@ class Table:
 
     def encode(self, data: Data) -> np.ndarray:
         """Other rows, encoded as these were. Columns are matched by name."""
-        frame = as_frame(data)
+        frame = blanked(as_frame(data), self.missing_codes)
         _require(frame, self.inputs)
         return np.column_stack([column.encode(cells_of(column, frame)) for column in self.inputs])
 
@@ -108,7 +110,7 @@ class Table:
 
     def target_of(self, data: Data) -> tuple[np.ndarray, np.ndarray | None]:
         """The target of other rows, NaN where it is missing, and its censoring indicators."""
-        frame, rule = as_frame(data), self.censoring
+        frame, rule = blanked(as_frame(data), self.missing_codes), self.censoring
         _require(
             frame,
             [self.outcome, *([Input(rule.column, "category")] if rule and rule.column else [])],

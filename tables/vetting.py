@@ -19,7 +19,7 @@ _A_SCALE = re.compile(
 _FEWEST_LABELS = 5
 _MOST_ROWS = 20_000
 _DETERMINES = 0.999  # a rank correlation
-LEAKAGE = "may be the target in disguise"
+LEAKAGE = "may be target leakage"
 
 
 def is_constant(values: np.ndarray) -> bool:

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import logsumexp
 
 from ...inference.surrogate.leave_out import LeaveOut
 from ...inference.surrogate.matching import Matcher
 from ...inference.surrogate.surrogate import Surrogate, first_surrogate
 from ...models.algebra.chunks import Draws, chunks, select, whole_groups
 from ...models.core.problem import Problem
+from ...tables.table import Table
 
 if TYPE_CHECKING:
     import arviz as az
@@ -26,23 +28,55 @@ _MATCHED_DRAWS, _REPLICATES = 100, 5
 def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
     """ArviZ's estimate for each chunk of rows, put together."""
     elpd, k = (xr.DataArray(np.empty(problem.table.rows), dims="row") for _ in range(2))
-    effective_parameters, warning = 0.0, False
+    warning = False
     for rows, pointwise, joint in held_out_log_likelihood(problem, draws):
         part = _loo_of(pointwise, joint, chains)
         elpd.values[rows], k.values[rows] = part.elpd_i, part.pareto_k
-        effective_parameters, warning = effective_parameters + part.p, warning or part.warning
+        warning = warning or part.warning
         if len(rows) < elpd.size:  # xarray's reference cycles would hold on to dozens of chunks
             gc.collect()
+    elpd = elpd - _cost_of_selection(problem, draws)
     return replace(
         part,
         elpd=float(elpd.sum()),
-        se=float(np.sqrt(elpd.size * elpd.var(ddof=1))),
-        p=effective_parameters,
+        se=_standard_error(by_group(elpd, problem.table)),
+        p=_in_sample_density(problem, draws) - float(elpd.sum()),
         n_data_points=elpd.size,
         warning=warning,
         elpd_i=elpd,
         pareto_k=k,
     )
+
+
+def by_group(elpd: xr.DataArray, table: Table) -> xr.DataArray:
+    """Sums over the groups, which are independent where their rows are not."""
+    return xr.DataArray(np.bincount(table.group_codes, elpd.values), dims="row")
+
+
+def _standard_error(parts: xr.DataArray) -> float:
+    return float(np.sqrt(parts.size * parts.var(ddof=1)))
+
+
+def _in_sample_density(problem: Problem, draws: Draws) -> float:
+    """With the weights as they were drawn, so that they count among the effective parameters."""
+    table, noise, total = problem.table, problem.noise, 0.0
+    few = select(draws, slice(None, None, 1 + table.rows // _INTEGRATED_ROWS // 10))
+    for rows in chunks(table.rows, count := len(few["noise_sd"])):
+        values, censored = (
+            table.values[rows],
+            None if table.censored is None else table.censored[rows],
+        )
+        f, spread = problem.block.evaluate(few, values), noise.spread_at(values, few)
+        each = noise.log_density(noise.observed[rows], censored, f, spread, few)
+        total += logsumexp(each, axis=1, b=1 / count).sum()
+    return float(total + table.log_jacobian.sum())
+
+
+def _cost_of_selection(problem: Problem, draws: Draws) -> float:
+    """For each row. A search saw every row, and cross-validating it measured the error that this hides."""
+    if (selection := getattr(problem.block, "selection", None)) is None:
+        return 0.0
+    return float(np.log1p(selection.excess_variance / problem.noise.variance(draws).mean()) / 2)
 
 
 def _loo_of(pointwise: np.ndarray, joint: np.ndarray | None, chains: int) -> "az.ELPDData":

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...inference.pilot.residuals import gross_rows, is_noise_free, spread_inputs
+from ...inference.pilot.residuals import FAR, gross_rows, is_noise_free, spread_inputs
 from ...models.algebra.chunks import Draws, select
 from ...models.core.problem import Problem
 from ...models.likelihoods.normal import Normal
@@ -31,3 +31,22 @@ def residual_notes(problem: Problem, draws: Draws) -> list[str]:
             "small terms, and intervals where the noise is largest."
         )
     return notes
+
+
+def set_aside(problem: Problem, draws: Draws) -> str:
+    table, noise = problem.table, problem.noise
+    if not noise.likelihood.is_robust:
+        return ""
+    few = select(draws, slice(None, None, 1 + len(draws["noise_sd"]) // 10))
+    residual = noise.observed - problem.block.at_rows(few).mean(axis=1)
+    sd = np.sqrt(noise.variance_at(noise.spread_at(table.values, few) ** 2, few).mean(axis=1))
+    far = (np.abs(residual) > FAR * sd) & (True if table.censored is None else table.censored == 0)
+    if not (count := int(far.sum())):
+        return ""
+    part = min(np.sum(residual[far] ** 2) / (table.rows * noise.observed.var()), 1)
+    rows = (
+        "1 row is set aside as an outlier"
+        if count == 1
+        else f"{count} rows are set aside as outliers"
+    )
+    return f"{rows}, with {part:.0%} of the raw variance."

@@ -1,4 +1,4 @@
-"""Inputs that stand in for each other: each one's share is uncertain, and their sum is not."""
+"""Collinear inputs: each one's share is uncertain, and their sum is not."""
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -7,7 +7,7 @@ from ...models.observation.spread import Spread
 from ...tables.table import Table
 from ..summaries import CI_PROB, interval
 
-# Two inputs are linked if they are all but copies, or if they are alike and their shares trade off.
+# Two inputs of unsure shares are linked if they are all but copies, or are alike and trade shares.
 _COPIES, _ALIKE, _TRADING = 0.95, 0.6, -0.35
 _MATTERS = 0.02
 _UNSURE = 0.12  # a share's sd over its mean
@@ -16,14 +16,14 @@ _MOST_ROWS, _MOST_INPUTS = 2000, 200
 
 def collinear_sets(table: Table, shares: np.ndarray) -> list[list[int]]:
     """Sets of inputs, the largest joint share first, from draws x inputs of their shares."""
-    doubt = np.abs(shares).mean(axis=0) + shares.std(axis=0)
+    doubt = shares.mean(axis=0) + shares.std(axis=0)
     inputs = np.sort(np.argsort(-doubt, kind="stable")[:_MOST_INPUTS])
     likeness, own = _likeness(table, inputs), shares[:, inputs]
     deviation = (own - own.mean(axis=0)) / (own.std(axis=0) + 1e-300)
     trading = (deviation.T @ deviation / len(own) < _TRADING) & (likeness > _ALIKE)
     matters = doubt[inputs] > _MATTERS
-    unsure = own.std(axis=0) > np.maximum(_MATTERS / 4, _UNSURE * np.abs(own.mean(axis=0)))
-    linked = (trading & unsure & unsure[:, None]) | (likeness > _COPIES)
+    unsure = own.std(axis=0) > np.maximum(_MATTERS / 4, _UNSURE * own.mean(axis=0))
+    linked = (trading | (likeness > _COPIES)) & unsure & unsure[:, None]
     linked &= matters | matters[:, None]
     count, label = connected_components(linked, directed=False)
     sets = [inputs[label == index].tolist() for index in range(count)]
@@ -40,7 +40,7 @@ def collinearity_notes(table: Table, shares: np.ndarray, sets: list[list[str]]) 
         joint = shares[:, members].sum(axis=1)
         lower, upper = interval(joint[None], CI_PROB)[0]
         notes.append(
-            f"{', '.join(others)} and {last} stand in for each other, so the data say little on how to "
+            f"{', '.join(others)} and {last} are collinear, so the data say little on how to "
             f"split their share. Their joint share is {joint.mean():z.2f} ({lower:z.2f} to {upper:z.2f}); "
             "relevance(by={...}) takes them together."
         )

@@ -107,21 +107,28 @@ class ExplicitTerms:
         columns = np.concatenate([np.arange(t.columns.start, t.columns.stop) for t in terms])
         rng = np.random.default_rng(0)
         count = min(len(self.values), _SHUFFLED_ROWS)
-        rows = np.resize(rng.choice(len(self.values), count, replace=False), _SHUFFLED_ROWS)
-        donors = rows[rng.permutation(len(rows))]
-        before, after = np.empty(
-            (2, self.values.shape[1], len(rows))
-        ).mT  # filled only where it is read
-        for index in {index for term in terms for index in term.inputs}:
-            before[:, index] = self.values[rows, index]
-            after[:, index] = self.values[donors if index in inputs else rows, index]
-        change = self.basis.columns_of(terms, after) - self.basis.columns_of(terms, before)
+        factors = self.basis.factors_at(
+            terms, self.values[rng.choice(len(self.values), count, False)]
+        )
+        rows = np.resize(np.arange(count), _SHUFFLED_ROWS)
+        donors = rng.permutation(rows)
+        before = {index: own[:, rows] for index, own in factors.items()}
+        after = before | {
+            index: factors[index][:, donors] for index in factors.keys() & set(inputs)
+        }
+        change = np.subtract(
+            *(self.basis.products_of(terms, own, len(rows)) for own in (after, before))
+        )
         return _quadratic(self._fitted_weight[:, columns], change.T @ change / (2 * len(rows)))
 
     def effect(self, inputs: tuple[int, ...], points: np.ndarray) -> np.ndarray:
         """One centred term at encoded points, as points x draws."""
         term = self.basis.terms[self.terms.index(inputs)]
-        return self.basis.columns_of([term], points) @ self._fitted_weight[:, term.columns].T
+        factors = self.basis.factors_at([term], points, impute=False)
+        return (
+            self.basis.products_of([term], factors, len(points))
+            @ self._fitted_weight[:, term.columns].T
+        )
 
 
 def _quadratic(vectors: np.ndarray, matrix: np.ndarray) -> np.ndarray:

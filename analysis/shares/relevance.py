@@ -1,7 +1,7 @@
 """The ranking: shares of the target's variance, by input, by term or by any grouping."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,7 @@ class Shares:
 
     split: ExplicitTerms | Shuffling
     noise_variance: np.ndarray
+    _total_effects: dict[tuple[int, ...], np.ndarray] = field(default_factory=dict, init=False)
 
     @cached_property
     def total(self) -> np.ndarray:
@@ -47,7 +48,9 @@ class Shares:
         return (variance > bar[:, None]).mean(axis=0)
 
     def group_prob(self, inputs: list[int], bar: np.ndarray) -> float:
-        return float((self.split.total_effect(inputs) > bar).mean())
+        if (key := tuple(inputs)) not in self._total_effects:
+            self._total_effects[key] = self.split.total_effect(inputs)
+        return float((self._total_effects[key] > bar).mean())
 
 
 def shares_of(problem: Problem, draws: Draws, values: np.ndarray | None) -> Shares:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ...models.bases.anova import AnovaBasis
 from ...models.priors import Gamma
 from ...models.sparse_anova import SparseAnova
 from .parts import Parts
@@ -29,9 +30,10 @@ def renamed(record: dict[str, Any]) -> dict[str, Any]:
 def migrated(parts: Parts, idata: xr.DataTree) -> tuple[Parts, xr.DataTree]:
     problem = parts.model.problem(parts.table)
     basis = problem.block.basis
-    if isinstance(
-        parts.model, SparseAnova
-    ):  # its prior counted only the terms above pairs that it had
+    if isinstance(basis, AnovaBasis):  # a missing input's functions stayed at their means
+        basis = replace(basis, imputations=())
+    if isinstance(parts.model, SparseAnova):
+        # Above pairs, its prior counted only the terms that it had.
         candidates = np.r_[basis.candidates[:2], np.bincount(basis.order)[2:]]
         basis = replace(basis, candidates=candidates)
         # Every input had the same activity.

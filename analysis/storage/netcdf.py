@@ -37,6 +37,7 @@ def write(path: PathLike, parts: Parts, idata: xr.DataTree) -> None:
         "outcome": table.outcome,
         "scale": table.scale,
         "censoring": table.censoring,
+        "missing_codes": table.missing_codes,
         "unsampled_rows": table.unsampled_rows,
         "groups": table.groups and table.groups.column,
     }
@@ -121,6 +122,7 @@ def _parts(own: xr.Dataset, description: dict[str, Any]) -> Parts:
         censoring=saved["censoring"],
         censored=own["side"].values if "side" in own else None,
         unsampled_rows=saved["unsampled_rows"],
+        missing_codes=saved.get("missing_codes", {}),
         given_scale=saved.get("scale"),
     )
     return Parts(

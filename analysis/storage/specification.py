@@ -11,6 +11,7 @@ import pandas as pd
 from ...models.bases.anova import AnovaBasis
 from ...models.bases.expansions import Eigenfunctions, InducingPoints, StandardisedKernels
 from ...models.bases.features import Features
+from ...models.bases.imputation import Imputation
 from ...models.bases.kernels import Kernel
 from ...models.bases.long_tails import CompressedSpline
 from ...models.bases.marginal import Levels, Marginal, Presence, WithMissing
@@ -26,7 +27,15 @@ _PACKAGE = __name__.partition(".")[0]
 # What a file may name, besides the public records: data with no behaviour on creation.
 _RECORDS = (
     *(Input, Censoring, Scale, Selection, Spread),
-    *(AnovaBasis, Features, Kernel, StandardisedKernels, Eigenfunctions, InducingPoints),
+    *(
+        AnovaBasis,
+        Imputation,
+        Features,
+        Kernel,
+        StandardisedKernels,
+        Eigenfunctions,
+        InducingPoints,
+    ),
     *(Marginal, Levels, Presence, WithMissing, Line, SplineFunctions, CompressedSpline),
 )
 

@@ -1,16 +1,19 @@
 """Fits of one table side by side: how well each predicts, and where their rankings differ."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from ...tables.errors import InputError
 from ...tables.table import Table
 from ..display import Display, Page
 from ..fit import Fit
+from ..predictive.loo import by_group
 
 _NEGLIGIBLE = 0.01  # a gap in shares
 
@@ -62,7 +65,9 @@ def compare(fits: Mapping[str, Fit]) -> Comparison:
             )
 
     scores = {name: fit.loo() for name, fit in fits.items()}
-    loo = az.compare(scores, round_to="none").assign(
+    loo = az.compare(
+        {name: _of_groups(own, first.table) for name, own in scores.items()}, round_to="none"
+    ).assign(
         unreliable_rows=pd.Series(
             {n: int((s.pareto_k > s.good_k).sum()) for n, s in scores.items()}
         ),
@@ -72,6 +77,16 @@ def compare(fits: Mapping[str, Fit]) -> Comparison:
     shares = pd.concat({name: table["mean"] for name, table in rankings.items()}, axis=1)
     ranks = shares.rank(ascending=False, method="min")
     return Comparison(loo, shares, ranks, _disagreements(fits, rankings))
+
+
+def _of_groups(score: Any, table: Table) -> Any:
+    """With a group as each observation, so that differences get their right standard errors."""
+    if table.groups is None:
+        return score
+    k = xr.DataArray(
+        pd.Series(score.pareto_k.values).groupby(table.group_codes).max().to_numpy(), dims="row"
+    )
+    return replace(score, elpd_i=by_group(score.elpd_i, table), pareto_k=k, n_data_points=k.size)
 
 
 def _difference(first: Table, second: Table) -> str | None:
@@ -90,8 +105,11 @@ def _difference(first: Table, second: Table) -> str | None:
         return "different values of the target, or different rows"
     if not np.array_equal(first.censored, second.censored):  # type: ignore[arg-type]
         return "different censoring, so one has densities where the other has probabilities"
-    if (first.link == "logit") != (second.link == "logit"):
-        return "different kinds of target, events and numbers"
+    if first.scale.is_discrete != second.scale.is_discrete:
+        return (
+            "different kinds of likelihood: one gives probabilities, and the other densities. Name a "
+            "likelihood of one kind for both"
+        )
     if not np.array_equal(*(t.groups.codes if t.groups else None for t in (first, second))):  # type: ignore[arg-type]
         return "different groups, so they leave out different rows. Give both the same groups="
     return None

@@ -87,7 +87,9 @@ def stability(
     data, target = (as_frame(data), None) if target is None else with_target(data, target)
     data = data.reset_index(drop=True)
     table = prepare(
-        data, target, *(options.get(name) for name in ("inputs", "groups", "censor", "formula"))
+        data,
+        target,
+        *(options.get(name) for name in ("inputs", "groups", "censor", "formula", "missing")),
     )
     if executor is not None:
         options.setdefault("cores", 1)  # the executor has the cores

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ...models.algebra.chunks import Draws
-from ...models.algebra.evidence import Moments, log_evidence
+from ...models.algebra.chunks import Draws, select
+from ...models.algebra.evidence import Moments, draw_standard_weights, log_evidence
 from ...models.core.problem import Problem
 from ...models.core.structures import HasTermPrior, HasWeightSpace
 from ...models.core.weight_space import LinearWeights, WeightSpace
@@ -20,7 +20,6 @@ from .gaussian import climb
 from .weight_search import WeightSearch
 
 _PILOT_SWEEPS = 300
-_OFF = -200.0  # the log variance of a term that is not kept
 
 
 def has_weight_space(problem: Problem) -> bool:
@@ -70,7 +69,7 @@ class KeptTerms(LinearWeights):
         block: Any = problem.block
         prior = self.prior = block.term_prior
         basis = prior.basis
-        self.kept, self.size = kept, block.size
+        self.kept, self.pilot, self.whole = kept, pilot, problem.moments
         self.held = {
             name: np.median(pilot[name], axis=0)
             for name in ("term_shape", "term_rate", "input_activity")
@@ -78,7 +77,7 @@ class KeptTerms(LinearWeights):
         # A term's decay and size, from the draws in which it was largest and so surely on.
         large = np.argsort(pilot["log_term_variance"], axis=0)[len(pilot["decay"]) // 2 :]
         self.held["decay"] = np.take_along_axis(pilot["decay"], large, axis=0).mean(axis=0)
-        noise_variance = np.median(problem.normal.noise_variance(pilot))
+        noise_variance = self.noise_variance = np.median(problem.normal.noise_variance(pilot))
         sizes = np.quantile(pilot["log_term_variance"][:, kept], 0.9, axis=0)
         self.start = np.append(sizes, np.log(noise_variance))
 
@@ -94,8 +93,8 @@ class KeptTerms(LinearWeights):
             gram[np.ix_(self.columns, self.columns)], projection[self.columns], *totals
         )
         self.notes = (
-            f"The evidence kept {len(kept)} of {len(basis.order)} terms. Intervals and prob take that "
-            "choice as given, so a term that was left out shows as surely zero.",
+            f"The evidence kept {len(kept)} of {len(basis.order)} terms. The others have their "
+            "variances from a short Gibbs run, and fit only what the kept terms leave.",
         )
 
     def as_draws(
@@ -105,10 +104,18 @@ class KeptTerms(LinearWeights):
         mode: np.ndarray,
         rng: np.random.Generator,
     ) -> Draws:
-        count = len(weights)
-        log_term_variance = np.full((count, len(self.prior.basis.order)), _OFF)
-        log_term_variance[:, self.kept] = log_variances
-        standard_weight = rng.standard_normal((count, self.size))
-        standard_weight[:, self.columns] = weights / np.sqrt(self.variance(log_variances))
-        held = {name: np.tile(values, (count, 1)) for name, values in self.held.items()}
-        return {**held, "log_term_variance": log_term_variance, "standard_weight": standard_weight}
+        count, gram = len(weights), self.whole.gram
+        borrowed = select(self.pilot, rng.integers(len(self.pilot["decay"]), size=count))
+        draws = {name: np.tile(values, (count, 1)) for name, values in self.held.items()}
+        draws |= {name: borrowed[name] for name in ("decay", "log_term_variance")}
+        draws["decay"][:, self.kept] = self.held["decay"][self.kept]
+        draws["log_term_variance"][:, self.kept] = log_variances
+        variances = np.ascontiguousarray(np.exp(self.prior.log_variance(draws)))
+        variances[:, self.columns] = 0.0
+        standard = rng.standard_normal(variances.shape)
+        left = self.whole.projection - weights @ gram[self.columns]
+        for variance, projection, normals in zip(variances, left, standard, strict=True):
+            moments = self.whole._replace(projection=projection)
+            draw_standard_weights(moments, variance, self.noise_variance, normals)
+        standard[:, self.columns] = weights / np.sqrt(self.variance(log_variances))
+        return draws | {"standard_weight": standard}

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from ...tables.table import Table
+from .imputation import Imputation, imputations
 from .marginal import Marginal, marginal
 
 # A term of many-level categories may have this many times the columns of a numeric one.
@@ -33,6 +34,7 @@ class AnovaBasis:
     marginals: tuple[Marginal, ...]
     products: tuple[tuple[tuple[int, ...], np.ndarray], ...]  # each term's inputs and factors
     candidates: np.ndarray  # of each order: how many terms those that are here were chosen from
+    imputations: tuple[Imputation, ...] = ()
 
     @classmethod
     def of(
@@ -62,7 +64,13 @@ class AnovaBasis:
             for own in _candidates(table, marginals, order, listed)
         )
         candidates = np.bincount([len(inputs) - 1 for inputs, _ in products])
-        return cls(tuple(table.names), tuple(marginals), products, candidates)
+        return cls(
+            tuple(table.names),
+            tuple(marginals),
+            products,
+            candidates,
+            imputations(table, marginals),
+        )
 
     def keeping(self, kept: Sequence[int] | np.ndarray) -> "AnovaBasis":
         """The basis of some of the terms."""
@@ -125,9 +133,27 @@ class AnovaBasis:
         self, terms: Sequence[Term], values: np.ndarray, constant: bool = False
     ) -> np.ndarray:
         """The columns of some terms, side by side, at the rows of `values`."""
+        return self.products_of(terms, self.factors_at(terms, values), len(values), constant)
+
+    def factors_at(
+        self, terms: Sequence[Term], values: np.ndarray, impute: bool = True
+    ) -> dict[int, np.ndarray]:
+        """For each of the terms' inputs, its functions x rows. Without `impute`, no other input is read."""
         needed = {index for term in terms for index in term.inputs}
-        functions = {i: self.marginals[i].functions(values[:, i]).T.copy() for i in needed}
-        transposed = np.ones((constant + sum(len(term.factors) for term in terms), len(values)))
+        functions = {i: self.marginals[i].functions(values[:, i]) for i in needed}
+        for own in self.imputations:
+            if impute and own.input in needed:
+                own.fill(functions[own.input], self.marginals, values)
+        return {index: own.T.copy() for index, own in functions.items()}
+
+    def products_of(
+        self,
+        terms: Sequence[Term],
+        functions: Mapping[int, np.ndarray],
+        rows: int,
+        constant: bool = False,
+    ) -> np.ndarray:
+        transposed = np.ones((constant + sum(len(term.factors) for term in terms), rows))
         start = int(constant)
         for term in terms:
             own = transposed[start : start + len(term.factors)]

@@ -187,9 +187,10 @@ class Model(ABC):
         *,
         groups: Grouping = None,
         censor: Censor = None,
+        missing: Iterable[float] | None = None,
     ) -> "pm.Model":
         """The generative model of this table, for plain `pm.sample` and its relatives."""
-        return self.problem(prepare(data, target, inputs, groups, censor)).joint()
+        return self.problem(prepare(data, target, inputs, groups, censor, None, missing)).joint()
 
     def block(self, inputs: Data, *, scale: float = 1.0) -> Component:
         """This model's function of `inputs`, for a `pm.Model` of one's own. `scale` is its likely size."""

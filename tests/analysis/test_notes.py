@@ -13,8 +13,8 @@ def test_inputs_that_stand_in_for_each_other_are_named_with_their_joint_share(fi
     table["b"] = table.a + 0.05 * table.b
     fitted = fit(table.assign(y=table.a + table.c + rng.standard_normal(200)))
     joint = fitted.relevance(by={"both": ["a", "b"]}).loc["both", "mean"]
-    (note,) = [note for note in fitted.notes if "stand in" in note]
-    assert note.startswith("a and b stand in")
+    (note,) = [note for note in fitted.notes if "collinear" in note]
+    assert note.startswith("a and b are collinear")
     assert f"joint share is {joint:.2f}" in note
 
 

@@ -48,9 +48,9 @@ def test_arrays_are_fitted_and_predicted(small, quick_fit):
         ("customerID", np.arange(40) * 7 % 41 + 900, "only numbers the rows"),
         ("stars", ["1", "2", "3", "4"] * 9 + ["5", "5", "5", "tbc"], "labels because of 'tbc'"),
         ("sex", ["F", "M", "f", "M"] * 10, "differ only in case"),
-        ("logged", lambda t: np.log(t.y), "may be the target in disguise"),
-        ("band", lambda t: pd.qcut(t.y, 3, labels=list("lmh")), "may be the target in disguise"),
-        ("reason", lambda t: t.a.where(t.y > t.y.median()), "may be the target in disguise"),
+        ("logged", lambda t: np.log(t.y), "may be target leakage"),
+        ("band", lambda t: pd.qcut(t.y, 3, labels=list("lmh")), "may be target leakage"),
+        ("reason", lambda t: t.a.where(t.y > t.y.median()), "may be target leakage"),
     ],
 )
 def test_a_doubtful_column_is_named(small, name, cells, note):
