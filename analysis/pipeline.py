@@ -2,15 +2,18 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
 from functools import wraps
 from importlib.metadata import version
 from inspect import unwrap
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from ..inference.methods import METHODS, choose, infer
-from ..inference.pilot.options import select_options
+from ..inference.pilot.options import Selected, select_options
+from ..inference.results import flatten
 from ..inference.selection.select import select_subset
 from ..inference.settings import Settings, one_blas_thread
 from ..inference.streaming import infer_in_passes, over_all_rows
@@ -20,6 +23,7 @@ from ..tables.errors import InputError, unknown
 from ..tables.frames import Data
 from ..tables.io.partitions import Partitions, partitioned
 from ..tables.preparation import Grouping, prepare
+from ..tables.table import Table
 from ..tables.target import Censor
 from .diagnostics import MIN_ESS, ConvergenceWarning
 from .fit import Fit
@@ -98,19 +102,9 @@ def fit(
         raise unknown("method", method, METHODS)
     data, partitions = _in_memory(data, asked, groups)
     table = prepare(data, target, inputs, False if partitions else groups, censor, formula, missing)
-    selected, shaped = (
+    shaped, notes = (
         (asked, []) if table.interactions is None else asked.with_terms(table.interactions)
     )
-    selected, chosen, history = select_options(selected, table, settings.cores)
-    selected, kept = select_subset(selected, table)
-    problem, notes = selected.problem(table), [*table.notes, *shaped, *chosen, *kept]
-    method = choose(method, selected, problem)
-    if partitions:
-        problem = over_all_rows(problem, partitions)
-        notes.append(
-            f"The fit used all {problem.table.all_rows:,} rows, taken as independent. The basis, "
-            f"the noise, the counts in these notes and the checks on rows come from {table.rows:,} of them."
-        )
     arguments = {
         "target": None if formula else table.target_name,
         "formula": formula,
@@ -119,12 +113,34 @@ def fit(
         "censor": censor,
         "missing": missing,
         "model": asked,
-        "method": method,
+        "method": method or asked.default_method,
         "draws": draws,
         "tune": tune,
         "chains": chains,
         "random_seed": settings.seed,
     }
+    selected = select_options(shaped, table, settings.cores)
+    return _run(
+        selected, replace(table, notes=(*table.notes, *notes)), partitions, settings, arguments
+    )
+
+
+def _run(
+    selected: Selected,
+    table: Table,
+    partitions: Partitions | None,
+    settings: Settings,
+    arguments: dict[str, Any],
+) -> Fit:
+    model, kept = select_subset(selected.model, table)
+    problem, notes = model.problem(table), [*table.notes, *selected.notes, *kept]
+    method = choose(arguments["method"], model, problem)
+    if partitions:
+        problem = over_all_rows(problem, partitions)
+        notes.append(
+            f"The fit used all {problem.table.all_rows:,} rows, taken as independent. The basis, "
+            f"the noise, the counts in these notes and the checks on rows come from {table.rows:,} of them."
+        )
     call = "".join(f"    {k}={as_source(v)},\n" for k, v in arguments.items() if v is not None)
     origin = {
         "method": method,
@@ -134,20 +150,22 @@ def fit(
 
     def result_of(idata: xr.DataTree) -> Fit:
         idata.attrs.update(origin, version=version("pymc-relevance"))
-        if history is not None and len(history):
+        if (history := selected.history) is not None and len(history):
             idata["pilot"] = xr.Dataset({k: ("trial", own.tolist()) for k, own in history.items()})
-        return Fit(selected, problem, idata, notes + idata.attrs.get("notes", "").splitlines())
+        return Fit(model, problem, idata, notes + idata.attrs.get("notes", "").splitlines())
 
-    results = map(
-        result_of,
+    results = (
         infer_in_passes(method, problem, partitions, settings)
         if partitions
-        else infer(method, problem, settings),
+        else infer(method, problem, settings)
     )
-    first = next(results)
-    if draws is not None or chains == 1 or "interrupted" in first.idata.attrs:
-        return first
-    return _until_converged(first, results, result_of)
+    if "interrupted" in (first := next(results)).attrs:
+        return result_of(first)
+    if selected.fallback and selected.hides_signal(problem, flatten(first)):
+        return _run(selected.fallback, table, partitions, settings, arguments)
+    if not settings.draws_are_open:
+        return result_of(first)
+    return _until_converged(result_of(first), map(result_of, results), result_of)
 
 
 # For callers that report a failure to converge in their own way.

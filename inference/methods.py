@@ -39,8 +39,7 @@ METHODS: dict[str, Method] = {
 }
 
 
-def choose(name: str | None, model: Model, problem: Problem) -> str:
-    name = model.default_method if name is None else name
+def choose(name: str, model: Model, problem: Problem) -> str:
     available = [known for known, method in METHODS.items() if method.supports(problem)]
     if name not in available:
         raise InputError(

@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 from ...inference.surrogate.leave_out import LeaveOut
 from ...inference.surrogate.matching import Matcher
 from ...inference.surrogate.surrogate import Surrogate, first_surrogate
-from ...models.algebra.chunks import Draws, chunks, select, whole_groups
+from ...models.algebra.chunks import Draws, chunks, evenly, select, whole_groups
 from ...models.core.problem import Problem
 from ...tables.table import Table
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # Past these sizes, of the table and of a group, plain importance sampling has to serve.
 _INTEGRATED_ROWS, _INTEGRATED_GROUP = 3000, 300
+_ROWS_A_THINNING = 30_000
 _MATCHED_DRAWS, _REPLICATES = 100, 5
 
 
@@ -60,7 +61,7 @@ def _standard_error(parts: xr.DataArray) -> float:
 def _in_sample_density(problem: Problem, draws: Draws) -> float:
     """With the weights as they were drawn, so that they count among the effective parameters."""
     table, noise, total = problem.table, problem.noise, 0.0
-    few = select(draws, slice(None, None, 1 + table.rows // _INTEGRATED_ROWS // 10))
+    few = select(draws, slice(None, None, 1 + table.rows // _ROWS_A_THINNING))
     for rows in chunks(table.rows, count := len(few["noise_sd"])):
         values, censored = (
             table.values[rows],
@@ -81,7 +82,6 @@ def _cost_of_selection(problem: Problem, draws: Draws) -> float:
 
 def _loo_of(pointwise: np.ndarray, joint: np.ndarray | None, chains: int) -> "az.ELPDData":
     import arviz as az
-    from arviz_stats.base import array_stats
 
     def by_chain(values: np.ndarray) -> xr.DataArray:
         return xr.DataArray(
@@ -92,7 +92,7 @@ def _loo_of(pointwise: np.ndarray, joint: np.ndarray | None, chains: int) -> "az
         "posterior": {"y": by_chain(pointwise[:, :1])},
         "log_likelihood": {"y": by_chain(pointwise)},
     }
-    weights, k = array_stats.psislw(pointwise if joint is None else joint, axis=0)
+    weights, k = _importance_weights((pointwise if joint is None else joint).T)
     result = az.loo(
         xr.DataTree.from_dict({name: xr.Dataset(own) for name, own in groups.items()}),
         pointwise=True,
@@ -101,6 +101,18 @@ def _loo_of(pointwise: np.ndarray, joint: np.ndarray | None, chains: int) -> "az
         pareto_k=xr.DataArray(k, dims="row"),
     )
     return replace(result, log_weights=None)  # they are as large as the log likelihood
+
+
+def _importance_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Smoothed log weights and Pareto k, from rows x draws.
+
+    While every term is off the draws tie, and ArviZ refuses ties. Such ratios have no tail to measure.
+    """
+    from arviz_stats.base import array_stats
+
+    ramp = 1e-7 * evenly(log_likelihood.shape[1], 0)
+    weights, k = array_stats.psislw(log_likelihood + ramp, axis=-1)
+    return weights, np.where(np.ptp(log_likelihood, axis=1) < 1, np.minimum(k, 0), k)
 
 
 def held_out_log_likelihood(
@@ -136,7 +148,6 @@ def held_out_log_likelihood(
 
 def loo_pit(problem: Problem, draws: Draws) -> pd.Series:
     """From replicates of each held-out row. Ties, as of counts or at a bound, are broken at random."""
-    from arviz_stats.base import array_stats
 
     table, noise, rng = problem.table, problem.noise, np.random.default_rng(0)
     group = table.group_codes
@@ -147,7 +158,7 @@ def loo_pit(problem: Problem, draws: Draws) -> pd.Series:
         mean, variance, joint, *_ = np.stack(
             [leave_out.cavity(select(draws, i)) for i in range(count)], -1
         )
-        weight = np.exp(array_stats.psislw(joint, axis=-1)[0])
+        weight = np.exp(_importance_weights(joint)[0])
     else:  # one row among so many hardly moves f
         mean = problem.block.at_rows(draws, rows) + noise.new_effect(spread, draws)
         variance, weight = np.zeros((1, 1)), np.full((1, count), 1 / count)

@@ -38,12 +38,12 @@ def set_aside(problem: Problem, draws: Draws) -> str:
     if not noise.likelihood.is_robust:
         return ""
     few = select(draws, slice(None, None, 1 + len(draws["noise_sd"]) // 10))
-    residual = noise.observed - problem.block.at_rows(few).mean(axis=1)
+    residual = noise.observed - (fitted := problem.block.at_rows(few).mean(axis=1))
     sd = np.sqrt(noise.variance_at(noise.spread_at(table.values, few) ** 2, few).mean(axis=1))
     far = (np.abs(residual) > FAR * sd) & (True if table.censored is None else table.censored == 0)
     if not (count := int(far.sum())):
         return ""
-    part = min(np.sum(residual[far] ** 2) / (table.rows * noise.observed.var()), 1)
+    part = min(np.sum(residual[far] ** 2) / np.sum((noise.observed - fitted.mean()) ** 2), 1)
     rows = (
         "1 row is set aside as an outlier"
         if count == 1

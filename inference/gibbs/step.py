@@ -6,7 +6,6 @@ import numpy as np
 import pymc as pm
 import pytensor
 from pymc.step_methods.compound import BlockedStep
-from pymc.util import get_random_generator
 
 from ...tables.errors import InputError
 from .chain import Chain
@@ -60,7 +59,7 @@ class CollapsedGibbs(BlockedStep):
         self.setup_chain(rng, 0, 0)
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
-        self.rng = get_random_generator(rng, copy=False)
+        self.rng = np.random.default_rng(rng)
         self.chain = Chain(self.problem, self.rng)
 
     def step(self, point: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list[Any]]:

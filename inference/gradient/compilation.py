@@ -81,11 +81,11 @@ def _is_data(value: np.ndarray) -> bool:
 def _compile(inputs: list[Any], outputs: list[Any], with_gradient: bool) -> Any:
     import pytensor
     from numba import njit
-    from pymc.pytensorf import rewrite_pregrad
     from pytensor.compile.mode import get_mode
+    from pytensor.graph import rewrite_graph
 
     if with_gradient:
-        value = rewrite_pregrad(outputs[0])
+        value = rewrite_graph(outputs[0], include=("canonicalize", "stabilize"))
         outputs = [value, pytensor.grad(value, inputs[0])]
     mode = get_mode("NUMBA").including("local_check_parameter_to_ninf_switch")
     function: Any = pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")

@@ -31,7 +31,6 @@ def model_density(
     """
     import pytensor
     import pytensor.tensor as pt
-    from pymc.initial_point import make_initial_point_fn
     from pytensor.graph.replace import graph_replace
 
     free = [rv for rv in model.free_RVs if rv.name not in without]
@@ -39,7 +38,9 @@ def model_density(
     values = [model.rvs_to_values[rv] for rv in free]
     given = {rv.name: start[rv.name] for rv in free if start and rv.name in start}
     given = {name: value for name, value in given.items() if name not in (standing_for or {})}
-    point = make_initial_point_fn(model=model, overrides=given)(0)
+    for name, value in given.items():
+        model.set_initval(model[name], value)
+    point = model.initial_point(0)
     position, parts, used = pt.dvector("position"), {}, 0
     for variable in values:
         # Sizes are shared, so that they are no part of what is compiled.

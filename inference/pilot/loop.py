@@ -34,9 +34,10 @@ def improve(
     table: Table,
     proposers: Mapping[str, Proposer],
     each: Callable[..., Iterable[Trial]],
-) -> tuple[Trial, pd.DataFrame]:
-    """The last model's trial, and a row for each change that was tried. `each` maps, side by side."""
+) -> tuple[list[Trial], pd.DataFrame]:
+    """The trials that were taken, and a row for each change that was tried. `each` maps, side by side."""
     current, tried = Trial(start, table), [start]
+    path = [current]
     history: list[tuple[Any, ...]] = []
     # Options that lost, and a step that failed, are tried again only once the score has gained more than
     # they fell short by.
@@ -78,7 +79,8 @@ def improve(
                     )
                 )
         unchanged, current = (unchanged + 1) * (best is current), best
-    return current, pd.DataFrame(history, columns=["topic", "model", "gain", "price", "taken"])
+        path += [] if unchanged else [best]
+    return path, pd.DataFrame(history, columns=["topic", "model", "gain", "price", "taken"])
 
 
 def _options(model: SparseAnova) -> frozenset[tuple[str, Any]]:

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...models.algebra.chunks import Draws, select
 from ...models.bases import sizing
 from ...models.bases.long_tails import long_tailed
 from ...models.core.model import Model
+from ...models.core.problem import Problem
 from ...models.likelihoods.normal import Normal
 from ...models.sparse_anova import SparseAnova
 from ...tables.groups import runs_of_rows
@@ -30,6 +32,18 @@ class Selected(NamedTuple):
     model: Model  # with nothing left unset
     notes: list[str]
     history: pd.DataFrame | None = None
+    # A full run can find what no short trial did: that this noise would rather explain part of f. It shows
+    # in residuals far larger than those under simpler noise, which is then the one to fall back on.
+    fallback: "Selected | None" = None
+    most_error: float = np.inf
+    rows: Any = None  # those that the trials saw
+
+    def hides_signal(self, problem: Problem, draws: Draws) -> bool:
+        few = select(draws, slice(None, None, 1 + len(draws["noise_sd"]) // 50))
+        residual = problem.noise.observed[self.rows] - problem.block.at_rows(few, self.rows).mean(
+            axis=1
+        )
+        return bool(np.var(residual) * problem.table.scale.unit**2 > self.most_error)
 
 
 def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
@@ -56,16 +70,30 @@ def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
         model if isinstance(model, SparseAnova) else replace(searching.sized_for(table)[0], **noise)
     )
     probe = replace(probe, likelihood=Normal.name if is_free else kind.name)
-    sample = _sample(table, probe)
+    sample, rows = _sample(table, probe)
     if "long tails" in offers:
         probe = replace(
             probe, compress=[name for name in long_tailed(table) if name in sample.names]
         )
     with ThreadPoolExecutor(cores) as pool:
-        trial, history = improve(probe, sample, offers, pool.map)
-    model = trial.model if anova is asked else _with_noise_of(trial, model, is_free)
-    model = replace(model, likelihood=model.likelihood_for().named(model.is_logarithmic))
-    return Selected(model, notes + notes_on(asked, model, table, trial, history), history)
+        path, history = improve(probe, sample, offers, pool.map)
+
+    def selected(trial: Trial) -> Selected:
+        own = trial.model if anova is asked else _with_noise_of(trial, model, is_free)
+        own = replace(own, likelihood=own.likelihood_for().named(own.is_logarithmic))
+        return Selected(own, notes + notes_on(asked, own, table, trial, history), history)
+
+    last = path[-1]
+    simple = [own for own in path if own.table.link == last.table.link and not _weights_rows(own)]
+    if not (simple and is_free and anova is asked and _weights_rows(last)):
+        return selected(last)
+    return selected(last)._replace(
+        fallback=selected(simple[-1]), most_error=proposers.MUCH_WORSE * simple[-1].error, rows=rows
+    )
+
+
+def _weights_rows(trial: Trial) -> bool:
+    return bool(trial.noise.likelihood.downweights or trial.noise.spread)
 
 
 def _proposers(
@@ -110,18 +138,20 @@ def _with_noise_of(trial: Trial, model: Model, is_free: bool) -> Model:
     return replace(own, likelihood=probe.likelihood, spread=probe.spread)
 
 
-def _sample(table: Table, probe: SparseAnova) -> Table:
+def _sample(table: Table, probe: SparseAnova) -> tuple[Table, np.ndarray]:
     """The rows for the trials. The most extreme targets are among them, however rare they are."""
     width = len(table.inputs)
     pairs = width**2 / 2 * (probe.order != 1) if not probe.search_pairs else _LIKELY_PAIRS
     size = width * (probe.functions or 1) + pairs * (probe.interaction_functions or 1)
     most = int(np.clip(_GRAM_BUDGET / size**2, _LEAST_ROWS, _MOST_ROWS))
     if table.rows <= most:
-        return table
+        return table, np.arange(table.rows)
     distance = np.abs(table.standard_target)
     extreme = np.argsort(-distance)[:10]
     sample = table.take(
-        np.union1d(runs_of_rows(table.rows, table.groups, most), extreme[distance[extreme] > 6])
+        rows := np.union1d(
+            runs_of_rows(table.rows, table.groups, most), extreme[distance[extreme] > 6]
+        )
     )
     named = {*(probe.spread if isinstance(probe.spread, tuple) else ())}
     named.update(*(probe.interactions or ()), *(probe.finer or ()), probe.compress or ())
@@ -130,4 +160,4 @@ def _sample(table: Table, probe: SparseAnova) -> Table:
         and named <= set(sample.names)
         and len(np.unique(sample.values[:, 0])) > 1
     )
-    return sample if usable else table
+    return (sample, rows) if usable else (table, np.arange(table.rows))

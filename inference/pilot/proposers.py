@@ -16,7 +16,6 @@ from ...models.sparse_anova import SparseAnova
 from .loop import Change
 from .missing_terms import Scores
 from .residuals import (
-    FAR,
     are_predictable,
     gain_from_tails,
     gross_rows,
@@ -32,8 +31,10 @@ MARGIN = 5.0
 # The gain for each row that heavy tails must promise. A t of 7 degrees of freedom gives it, and milder
 # tails mislead no one.
 _HEAVY = 0.02
+_GROSS = 0.4  # the gain for each row that only gross errors bring
+_DISCOUNTED = 3.0  # robust sds
 _MOSTLY_TIED = 0.5
-_MUCH_WORSE = 1.6  # held-out squared error; short trials differ by a third by chance
+MUCH_WORSE = 1.6  # held-out squared error; short trials differ by a third by chance
 _WIDE_RATIO = 1.5  # over a narrower range the logarithm is all but straight
 # For each row. The score flatters raw inputs: a term that fits one far row has seen it, even held out.
 _RAW_PRICE = 0.1
@@ -84,14 +85,22 @@ def noise(trial: Trial, tails: bool, spread: bool) -> list[Change]:
 
 
 def _keeps_the_signal(before: Trial, after: Trial) -> bool:
-    """A noise model can win on density by taking part of f for noise. Then its mean predicts worse."""
-    if after.error > _MUCH_WORSE * before.error:
+    """A noise model can win on density by taking part of f for noise.
+
+    Then its mean predicts worse, or the inputs can tell which rows it discounts. That last is borne only
+    where gross errors leave no choice.
+    """
+    if after.error > MUCH_WORSE * before.error:
         return False
-    if not after.noise.likelihood.downweights or after.error <= before.error:
+    is_forced = (
+        after.score - before.score > _GROSS * after.table.rows and after.error <= before.error
+    )
+    if is_forced or not after.noise.likelihood.downweights or before.noise.likelihood.downweights:
         return True
-    residual = after.residual * after.spread
-    far = np.abs(residual - np.median(residual)) > FAR * robust_sd(residual - np.median(residual))
-    return not are_predictable(after.table, far, after.group)
+    residual = after.residual - np.median(after.residual)
+    return not are_predictable(
+        after.table, np.abs(residual) > _DISCOUNTED * robust_sd(residual), after.group
+    )
 
 
 def scale(trial: Trial, asked: Model) -> list[Change]:

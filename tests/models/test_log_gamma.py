@@ -11,16 +11,18 @@ from scipy import stats
 def test_density_and_draws_match_scipy(shape):
     reference = stats.loggamma(shape, loc=-np.log(4))
     points = np.array([-900, -3, 0.5])
+    with pm.Model():
+        variable = LogGamma("x", shape, 4, shape=4000)
     np.testing.assert_allclose(
-        pm.logp(LogGamma.dist(shape, 4), points).eval(), reference.logpdf(points)
+        pm.logp(variable, np.resize(points, 4000)).eval()[:3], reference.logpdf(points)
     )
-    draws = pm.draw(LogGamma.dist(shape, 4, size=4000), random_seed=0)
+    draws = pm.draw(variable, random_seed=0)
     assert stats.kstest(draws, reference.cdf).pvalue > 1e-3
 
 
 def test_the_stretch_inverts_and_has_the_right_jacobian():
     stretch, u = StretchedTail(knee=-5), pt.dvector()
-    inputs = (None, None, pt.constant(0.01), None)
+    inputs = (None, pt.constant(0.01), None)
     x = stretch.backward(u, *inputs)
     outputs = [x, stretch.forward(x, *inputs), stretch.log_jac_det(u, *inputs)]
     evaluate, points = pytensor.function([u], outputs), np.linspace(-8, 25, 12)
