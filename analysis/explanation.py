@@ -99,7 +99,7 @@ class Explanation(display.Display):
 
     @property
     def set_aside(self) -> str:
-        """A sentence on the rows that count as outliers, and as no part of the variance, if there are any."""
+        """A sentence on any rows that count as outliers, and as no part of the variance."""
         return ""
 
     def _signs(self) -> list[str]:

@@ -99,7 +99,7 @@ class Fit(Explanation):
 
     @one_blas_thread()
     def loo_pit(self) -> pd.Series:
-        """Where each target falls in its leave-one-out predictive distribution: uniform if that is right."""
+        """Where each target falls in its leave-one-out predictive distribution: ideally uniform."""
         every = max(len(self._draws["noise_sd"]) // _PIT_DRAWS, 1)
         return loo_pit(self._problem, flatten(self.idata, every))
 

@@ -1,7 +1,7 @@
 """Inference on a table out of memory. A sample fixes the basis, and partitions reduce to its moments.
 
-Independent normal noise needs one pass. Any other has no sufficient statistics, so its Gaussian surrogate is matched
-afresh in each of a few more passes.
+Independent normal noise needs one pass. Any other has no sufficient statistics, so its Gaussian surrogate
+is matched afresh in each of a few more passes.
 """
 
 from collections.abc import Iterator

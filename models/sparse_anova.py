@@ -78,8 +78,8 @@ class SparseAnova(Model):
         More functions for particular terms, such as {("a",): 128}. With the counts above unset, a fit
         finds the terms that need them.
     compress
-        The inputs to transform partly by their ranks, so that far values cannot rule a term. Unset, those with
-        long tails, unless that clearly predicts held-out rows worse. False has none.
+        The inputs to transform partly by their ranks, so that far values cannot rule a term. Unset, those
+        with long tails, unless that clearly predicts held-out rows worse. False has none.
     term_shape, term_rate
         Priors on the Gamma that each order's term variances add up to. A larger shape means
         more terms, and a larger rate smaller ones.
@@ -123,7 +123,8 @@ class SparseAnova(Model):
             f"term_shape[order] ~ {self.term_shape}",
             f"term_rate[order] ~ {self.term_rate}",
             f"input_activity[input] ~ {self.input_activity}",
-            "term_variance[term] ~ Gamma(term_shape * its inputs' activities / terms of its order, term_rate)",
+            "term_variance[term] ~ "
+            "Gamma(term_shape * its inputs' activities / terms of its order, term_rate)",
             f"decay[term] ~ {self.decay}",
             "weight[function] ~ Normal(0, term_variance * frequency ** -decay)",
             "f = intercept + sum of weight * function, with intercept ~ Normal(0, 1)",

@@ -27,8 +27,8 @@ def residual_notes(problem: Problem, draws: Draws) -> list[str]:
         )
     if names := spread_inputs(table.take(rows), residual, table.group_codes[rows]):
         notes.append(
-            f"The noise's spread changes with {', '.join(names)}, and the model takes it as constant. Doubt "
-            "small terms, and intervals where the noise is largest."
+            f"The noise's spread changes with {', '.join(names)}, and the model takes it as constant. "
+            "Doubt small terms, and intervals where the noise is largest."
         )
     return notes
 

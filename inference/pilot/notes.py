@@ -28,7 +28,8 @@ def notes_on(
         notes.insert(
             0,
             f"{table.target_name} is multiplicative: a model of its logarithm ({kind.name} noise) predicts "
-            "held-out rows best. Shares are on the log scale; effects and predictions are in its own units.",
+            "held-out rows best. Shares are on the log scale; effects and predictions are in its own "
+            "units.",
         )
     if "noise" in taken and is_free and kind.is_robust:
         notes.append(_tails(trial))
@@ -63,7 +64,8 @@ def _groups(model: Model, table: Table) -> list[str]:
     effects = " Each group has a random intercept, which counts as noise."
     if groups.column is not None:
         return [
-            f"The rows are in {groups.count} groups by {groups.column}.{effects * bool(model.group_effects)}"
+            f"The rows are in {groups.count} groups by {groups.column}."
+            + effects * bool(model.group_effects)
         ]
     start = (
         f"Grouped repeated rows with identical inputs: {table.rows} rows at {groups.count} points."

@@ -99,7 +99,7 @@ def _weights_rows(trial: Trial) -> bool:
 def _proposers(
     asked: Model, anova: SparseAnova, searching: SparseAnova, table: Table, is_free: bool
 ) -> dict[str, Proposer]:
-    """Those whose options are open, in turn. Terms come before the noise, or it would hide what they lack."""
+    """Those whose options are open, in turn. Terms come first, or the noise would hide what they lack."""
     spread = asked.spread is True or (is_free and asked.spread is None)
     terms = {
         "pairs": searching.interactions != anova.interactions,

@@ -54,7 +54,7 @@ def _priced(trial: Trial, models: Iterable[SparseAnova]) -> list[Change]:
 
 
 def noise(trial: Trial, tails: bool, spread: bool) -> list[Change]:
-    """Heavy tails, skew and heteroscedasticity, where the held-out residuals show them, and not otherwise."""
+    """Heavy tails, skew and heteroscedasticity, only where the held-out residuals show them."""
     model, table = trial.model, trial.table
     if not trial.noise.likelihood.is_additive:
         return []

@@ -1,4 +1,4 @@
-"""What a search is shown. The searches assume independent normal noise, so the rest is taken out for them."""
+"""What a search is shown. The searches assume independent normal noise, so the rest is taken out."""
 
 from dataclasses import dataclass
 

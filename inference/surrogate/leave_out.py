@@ -1,7 +1,7 @@
 """What the other rows say of a row, or of a group of rows, with the linear weights integrated out.
 
-That is exact under independent normal noise. Otherwise the other rows speak through a Gaussian surrogate, and the
-row itself through its real likelihood.
+That is exact under independent normal noise. Otherwise the other rows speak through a Gaussian surrogate,
+and the row itself through its real likelihood.
 """
 
 from collections.abc import Callable

@@ -46,7 +46,8 @@ class Model(ABC):
     log_target
         Whether the noise is added to the target's logarithm. "lognormal" is "normal" with this on.
     spread
-        Heteroscedasticity: the inputs that the noise's size changes with. True finds them, and False has none.
+        Heteroscedasticity: the inputs that the noise's size changes with. True finds them, and False
+        has none.
     group_effects
         Whether each group of rows, if there are any, has a random intercept. It counts as noise.
     epsilon

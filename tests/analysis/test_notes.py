@@ -34,7 +34,12 @@ def test_sensitivity_is_arvizs_power_scaling(small_fit):
 
 def test_a_prior_that_overrules_the_data_is_noted(fit, small, friedman_fit):
     overruled = fit(
-        small, model=pmr.SparseAnova(noise_variance=pmr.Gamma(10, 2), term_rate=pmr.Gamma(5, 0.05))
+        small,
+        model=pmr.SparseAnova(
+            noise_variance=pmr.Gamma(10, 2),
+            term_shape=pmr.Gamma(4, 2),
+            term_rate=pmr.Gamma(5, 0.05),
+        ),
     )
     assert overruled.sensitivity().loc["a", "set_by_prior"]
     assert "hyperpriors" in " ".join(overruled.notes)

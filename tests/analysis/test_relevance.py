@@ -102,7 +102,10 @@ def test_inputs_that_cancel_leave_a_third_its_share(fit):
     # Least squares on the true inputs gives the share that this sample's noise allows.
     true = table[["x0", "x1", "x2"]].assign(one=1)
     slopes = np.linalg.lstsq(true, table.y)[0]
-    expected = slopes[2] * (true @ slopes).cov(table.x2) / table.y.var()
+    # The two that cancel have far larger terms, so they nearly always come first, and x2 has what it adds.
+    others = true.drop(columns="x2")
+    added = table.x2 - others @ np.linalg.lstsq(others, table.x2)[0]
+    expected = slopes[2] ** 2 * added.var() / table.y.var()
     found = fit(table).relevance().loc["x2"]
     assert found["sd"] < 0.02
     assert found["mean"] == pytest.approx(expected, abs=found["sd"])

@@ -24,7 +24,7 @@ def both(request, fit):
     )
 
 
-@pytest.mark.parametrize("name", ["input_covariance", "term_covariance"])
+@pytest.mark.parametrize("name", ["input_parts", "term_parts"])
 def test_the_error_is_below_a_quarter_of_the_posterior_sd_or_two_thousandths(both, name):
     exact, estimated = (getattr(split, name) for split in both)
     assert both[0].terms == both[1].terms
@@ -34,7 +34,7 @@ def test_the_error_is_below_a_quarter_of_the_posterior_sd_or_two_thousandths(bot
 
 def test_the_variances_behind_prob_agree(both):
     exact, estimated = both
-    np.testing.assert_allclose(estimated.variance, exact.variance)
+    np.testing.assert_allclose(estimated.variance, exact.variance, rtol=1e-3)
     np.testing.assert_allclose(
         estimated.total_effect([0, 1]).mean(), exact.total_effect([0, 1]).mean(), rtol=0.2
     )

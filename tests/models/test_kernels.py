@@ -53,7 +53,7 @@ def test_compressed_functions_are_centred_and_bounded_everywhere(seed, rows, ske
     rng = np.random.default_rng(seed)
     values = np.exp(skew * rng.normal(size=rows)) * (rng.random(rows) > zeros)
     values[0] += 1
-    spline = CompressedSpline(values, 32)
+    spline = CompressedSpline.of(values, 32)
     np.testing.assert_allclose(spline(values).mean(axis=0), 0, atol=1e-3)
     np.testing.assert_allclose(spline(values).std(axis=0), spline.sd, rtol=1e-2)
     assert np.abs(spline(np.linspace(values.min(), values.max(), 500))).max() < 2.2
