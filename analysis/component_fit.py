@@ -74,10 +74,12 @@ def from_idata(
     kept = {key: stats[key].values for key in ("diverging", "energy") if key in stats}
     try:
         result = to_datatree(problem, chains, kept if "diverging" in kept else None)
-        first = {key: values.values[0, :1] for key, values in result["posterior"].data_vars.items()}
+        first = {
+            str(key): values.values[0, :1] for key, values in result["posterior"].data_vars.items()
+        }
         f = table.scale.unit * problem.block.at_rows(
             first, rows := table.sample_rows(_CHECKED_ROWS)
-        )  # type: ignore[arg-type]
+        )
         matches = name not in posterior or np.allclose(
             f[:, 0], posterior[name][0, 0, rows], atol=1e-6
         )

@@ -186,8 +186,8 @@ class Explanation(display.Display):
             is_real = [
                 brief.group_prob([self.table.names.index(n)], least) > SURE for n in prob.index
             ]
-        cases = [prob > SURE, np.array(is_real), prob < 1 - SURE]
-        return pd.Series(np.select(cases, FINDINGS[:3], FINDINGS[3]), prob.index, name="finding")
+        cases = np.column_stack([prob > SURE, is_real, prob < 1 - SURE, np.ones(len(prob))])
+        return pd.Series(np.array(FINDINGS)[cases.argmax(axis=1)], prob.index, name="finding")
 
     @one_blas_thread()
     def effect(

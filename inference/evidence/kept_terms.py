@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...models.algebra.chunks import Draws, select
-from ...models.algebra.evidence import Moments, draw_standard_weights, log_evidence
+from ...models.algebra.evidence import draw_standard_weights, log_evidence
 from ...models.core.problem import Problem
 from ...models.core.structures import HasTermPrior, HasWeightSpace
 from ...models.core.weight_space import LinearWeights, WeightSpace
@@ -88,9 +88,10 @@ class KeptTerms(LinearWeights):
         self.relative = np.exp(prior.log_variance(unit))[self.columns]
         shape, rate = prior.shapes(self.held), self.held["term_rate"][basis.order]
         self.priors = [(Gamma(shape[term], rate[term]), "variance") for term in kept]
-        gram, projection, *totals = problem.moments
-        self.moments = Moments(
-            gram[np.ix_(self.columns, self.columns)], projection[self.columns], *totals
+        whole = problem.moments
+        self.moments = whole._replace(
+            gram=whole.gram[np.ix_(self.columns, self.columns)],
+            projection=whole.projection[self.columns],
         )
         self.notes = (
             f"The evidence kept {len(kept)} of {len(basis.order)} terms. The others have their "
@@ -112,7 +113,7 @@ class KeptTerms(LinearWeights):
         draws["log_term_variance"][:, self.kept] = log_variances
         variances = np.ascontiguousarray(np.exp(self.prior.log_variance(draws)))
         variances[:, self.columns] = 0.0
-        standard = rng.standard_normal(variances.shape)
+        standard = rng.standard_normal((count, variances.shape[1]))
         left = self.whole.projection - weights @ gram[self.columns]
         for variance, projection, normals in zip(variances, left, standard, strict=True):
             moments = self.whole._replace(projection=projection)

@@ -57,7 +57,8 @@ class CorrectedChain(Chain):
         self.scatter = np.var([given.predictor(own) for own in samples], axis=0) + 1e-12
         # At 0 a sweep redraws the weights. From 1 they persist, and it has 2^(caution - 1) stages.
         self.caution, self._least_caution = 2, 0
-        self._sweeps, self._chances = 0, []
+        self._sweeps = 0
+        self._chances: list[float] = []
 
     @np.errstate(all="ignore")  # proposals probe extremes, and what is not finite is rejected
     def step(self, tuning: bool, free_noise: bool = False) -> None:

@@ -53,7 +53,8 @@ def factors_of(f: Any) -> tuple[Any, Any]:
     model = pm.modelcontext(None)
     design, weight = [node for node in toposort([f]) if len(node.inputs) == 2][-1].inputs
     ones = pm.math.ones(model.dim_lengths["function"])
-    return design, graph_replace(weight, {model["standard_weight"]: ones})[:, 0]
+    weight_sd: Any = graph_replace(weight, {model["standard_weight"]: ones})
+    return design, weight_sd[:, 0]
 
 
 def _gamma_density(problem: Problem, start: Draws | None) -> Density:

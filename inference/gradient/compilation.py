@@ -85,7 +85,7 @@ def _compile(inputs: list[Any], outputs: list[Any], with_gradient: bool) -> Any:
     from pytensor.graph import rewrite_graph
 
     if with_gradient:
-        value = rewrite_graph(outputs[0], include=("canonicalize", "stabilize"))
+        value: Any = rewrite_graph(outputs[0], include=("canonicalize", "stabilize"))
         outputs = [value, pytensor.grad(value, inputs[0])]
     mode = get_mode("NUMBA").including("local_check_parameter_to_ninf_switch")
     function: Any = pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")

@@ -52,9 +52,10 @@ def model_density(
         parts[variable] = position[slice(*ends)].reshape(shape) if shape else position[ends[0]]
     log_density = model.logp([*free, *model.observed_RVs, *model.potentials], jacobian=True)
     outputs = [log_density, *model.replace_rvs_by_values(list(reported.values()))]
-    value, *natural = graph_replace(outputs, parts, strict=False)
+    replaced: list[Any] = graph_replace(outputs, parts, strict=False)
+    log_density, *natural = replaced
     evaluate, convert = (
-        compiled_once(position, [value], with_gradient=True),
+        compiled_once(position, [log_density], with_gradient=True),
         compiled_once(position, natural),
     )
 

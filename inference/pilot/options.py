@@ -101,7 +101,7 @@ def _proposers(
 ) -> dict[str, Proposer]:
     """Those whose options are open, in turn. Terms come first, or the noise would hide what they lack."""
     spread = asked.spread is True or (is_free and asked.spread is None)
-    terms = {
+    terms: dict[str, Any] = {
         "pairs": searching.interactions != anova.interactions,
         "triples": anova.order is None,
         "functions": anova.functions is None and anova.finer is None,

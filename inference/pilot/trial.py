@@ -73,7 +73,9 @@ class Trial:
     def _has_collapsed(self) -> bool:
         """Heavy tails can shrink their core onto some of the rows, and write the rest off."""
         most = _MOST_WRITTEN_OFF[int(self.tied > TIED)]
-        return self.noise.likelihood.downweights and np.mean(np.abs(self.residual) > FAR) > most
+        return self.noise.likelihood.downweights and bool(
+            np.mean(np.abs(self.residual) > FAR) > most
+        )
 
     @cached_property
     def error(self) -> float:

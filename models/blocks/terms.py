@@ -67,7 +67,7 @@ class TermBlock(LinearBlock):
         if self.anchored:
             weight = self.basis.anchoring.toarray() @ weight
         data = np.atleast_2d(np.cov(design.T, bias=True)), self.basis.starts, waiting_times()
-        parts = VectorOp(term_parts)(weight, *data)
+        parts: Any = VectorOp(term_parts)(weight, *data)
         share = pm.Deterministic("term_share", parts / (parts.sum() + noise_variance), dims="term")
         pm.Deterministic("input_share", share @ self.attribution, dims="input")
 
