@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..inference.methods import METHODS, choose, infer
+from ..inference.gibbs.sampler import LONGEST
+from ..inference.methods import METHODS, choose, infer, infer_on_surrogate
 from ..inference.pilot.options import Selected, select_options
 from ..inference.results import flatten
 from ..inference.selection.select import select_subset
@@ -28,6 +29,12 @@ from ..tables.target import Censor
 from .diagnostics import MIN_ESS, ConvergenceWarning
 from .fit import Fit
 from .source import as_source
+
+_TOO_SLOW = (
+    "The exact sampler mixed too slowly to converge, as it does when the inputs nearly separate two "
+    "classes. These draws are from a Gaussian approximation to the likelihood, whose intervals can be "
+    "too narrow. Setting draws keeps the exact sampler."
+)
 
 
 def _warns_unless_converged[**P](function: Callable[P, Fit]) -> Callable[P, Fit]:
@@ -165,7 +172,14 @@ def _run(
         return _run(selected.fallback, table, partitions, settings, arguments)
     if not settings.draws_are_open:
         return result_of(first)
-    return _until_converged(result_of(first), map(result_of, results), result_of)
+    result = _until_converged(result_of(first), map(result_of, results), result_of, settings)
+    is_stuck = _is_hopeless(result, settings) and "interrupted" not in result.idata.attrs
+    if not is_stuck or problem.is_normal or result.diagnostics().approximate:
+        return result
+    notes = [*notes, _TOO_SLOW]
+    further = map(result_of, infer_on_surrogate(method, problem, settings))
+    approximate = _until_converged(next(further), further, result_of, settings)
+    return approximate if approximate.diagnostics().ok else result
 
 
 # For callers that report a failure to converge in their own way.
@@ -185,10 +199,12 @@ def _in_memory(data: Data, model: Model, groups: Grouping) -> tuple[Data, Partit
 
 
 def _until_converged(
-    result: Fit, further: Iterator[Fit], result_of: Callable[[xr.DataTree], Fit]
+    result: Fit, further: Iterator[Fit], result_of: Callable[[xr.DataTree], Fit], settings: Settings
 ) -> Fit:
     try:
-        while _worth_more_work(result) and (better := next(further, None)):
+        while not (result.diagnostics().ok or _is_hopeless(result, settings)):
+            if not (better := next(further, None)):
+                break
             result = better
     except KeyboardInterrupt:
         result.idata.attrs["interrupted"] = 1
@@ -196,8 +212,10 @@ def _until_converged(
     return result
 
 
-def _worth_more_work(result: Fit) -> bool:
-    """Gibbs can only run longer, which cannot make up for next to no effective draws."""
-    checks = result.diagnostics()
-    is_hopeless = result.method == "gibbs" and checks.table["ess_bulk"].min() < MIN_ESS / 40
-    return not (checks.ok or is_hopeless)
+def _is_hopeless(result: Fit, settings: Settings) -> bool:
+    """Gibbs can only run longer, and at this rate its longest run would fall short by over half."""
+    if result.method != "gibbs":
+        return False
+    sweeps = result.idata["posterior"].sizes["draw"] * result.idata.attrs.get("sweeps_a_draw", 1)
+    rate = result.diagnostics().table["ess_bulk"].min() / sweeps
+    return bool(rate * LONGEST * settings.draws < MIN_ESS / 2)

@@ -8,14 +8,16 @@ from ...models.algebra.chunks import Draws
 from ...models.algebra.evidence import NEGLIGIBLE, NOISE_FLOOR, draw_standard_weights
 from ...models.core.problem import Problem
 from ...models.core.term_prior import TermPrior
+from .collinear import alike_pairs, exchange_pair, worth_trying
 from .hyperparameters import draw_collapsed_noise
 from .state import Effort, Hyperpriors, Setting, State, Terms, term_shapes
-from .sweep import sweep
+from .sweep import plan_sweep, sweep
 
 _TUNING_WINDOW = 25
 _FEW_ROWS = 40
 # By the count of strong weights: the more there are, the costlier it is to integrate them out.
 _EFFORTS = {0: Effort(4.0, 1, False), 80: Effort(8.0, 2, False), 250: Effort(8.0, 2, True)}
+_CHEAP_EXCHANGES = 150  # strong weights, past which a factorisation for one pair costs too much
 _FIRST_TERMS = 100  # at most about so many start active
 
 
@@ -39,6 +41,7 @@ class Chain:
             *by_input,
         )
         self.see(problem)
+        self.pairs = self._alike = alike_pairs(self.moments.gram, self.terms)
 
         # Chains start apart. Main effects start large, so that inputs which cancel find each other.
         count, orders = len(basis.order), basis.order.max() + 1
@@ -73,6 +76,11 @@ class Chain:
         self.strong = sweep(
             self.moments, self.setting(self.state.noise_variance[0]), free_noise, self.rng
         )
+        if len(self.pairs):
+            setting = self.setting(self.state.noise_variance[0])
+            plan = plan_sweep(setting, self.rng)
+            for pair in worth_trying(self.pairs, setting, plan, self.rng):
+                exchange_pair(pair, self.moments, setting, plan, self.rng)
         if free_noise and self.moments.rows <= _FEW_ROWS:
             self._free_the_noise()
         if tuning:
@@ -102,16 +110,12 @@ class Chain:
     def tune(self) -> None:
         """Look oftener at the terms that have mattered to the data."""
         self.effort = _EFFORTS[max(least for least in _EFFORTS if least <= self.strong)]
+        self.pairs = self._alike if self.strong <= _CHEAP_EXCHANGES else self._alike[:0]
         sampling_variance = self.state.noise_variance[0] / self.moments.rows
         self._mattered += self.state.log_term_variance > np.log(sampling_variance)
         self._tuned += 1
         if self._tuned % _TUNING_WINDOW == 0:
             self.visit = np.clip(8 * self._mattered / self._tuned, self._least_visit, 1)
-
-    @property
-    def leading(self) -> np.ndarray:
-        """The terms that mattered to the data in most of the tuning."""
-        return np.flatnonzero(2 * self._mattered > self._tuned)
 
     def move_to(self, point: Draws) -> None:
         """Take up a position given as the joint model's free variables."""

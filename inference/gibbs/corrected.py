@@ -19,6 +19,7 @@ from ...models.core.problem import Problem
 from ..surrogate.matching import Matched
 from ..surrogate.noise_chain import NoiseChain
 from .chain import Chain
+from .collinear import exchange_pair, worth_trying
 from .given_noise import GivenNoise
 from .hamiltonian import Hamiltonian, acceptance
 from .hyperparameters import draw_families
@@ -85,11 +86,8 @@ class CorrectedChain(Chain):
             self.f = self.hamiltonian.step(
                 self.state, self.f, variance, moments, given, width / 3, tuning
             )
-            # One of the leading terms, or as often all of them.
-            if len(chosen := self.leading) and self.rng.random() < 0.5:
-                chosen = chosen[[int(self.rng.random() * len(chosen))]]
             self.f = rescale(
-                chosen, setting, self.functions, self.f, self.surrogate.precision, given, self.rng
+                setting, self.functions, self.f, self.surrogate.precision, given, self.rng
             )
         self.noise.move_to(self.f)
         draw_families(setting, self.rng)
@@ -104,24 +102,30 @@ class CorrectedChain(Chain):
         plan: Plan,
         log_ratio: Callable[[np.ndarray], float],
     ) -> float:
-        """Update the plan's terms, stage by stage. Returns the mean chance of acceptance."""
-        state, count = self.state, len(plan.order)
-        stages = int(np.clip(2 ** (self.caution - 1), 1, max(count, 1)))
-        current, chances = log_ratio(self.f), []
+        """Update the plan's terms, stage by stage. Returns the stages' mean chance of acceptance."""
+        state, count, current = self.state, len(plan.order), log_ratio(self.f)
+        before = State(*(array.copy() for array in state))
+
+        def correct() -> float:
+            nonlocal current
+            f = self.f + combine(self.functions, state.weight - before.weight)
+            chance = acceptance((proposed := log_ratio(f)) - current)
+            if is_accepted := self.rng.random() < chance:
+                self.f, current = f, proposed
+            for new, old in zip(state, before, strict=True):
+                np.copyto(*((old, new) if is_accepted else (new, old)))
+            return chance
+
+        stages, chances = int(np.clip(2 ** (self.caution - 1), 1, max(count, 1))), []
         for stage in range(stages):
             own = slice(stage * count // stages, (stage + 1) * count // stages)
-            before = State(*(array.copy() for array in state))
             self.strong = update_terms(
                 moments, setting, Plan(plan.order[own], plan.lot[own], plan.spans), self.rng
             )
-            f = self.f + combine(self.functions, state.weight - before.weight)
-            proposed = log_ratio(f)
-            chances.append(acceptance(proposed - current))
-            if self.rng.random() < chances[-1]:
-                self.f, current = f, proposed
-            else:
-                for array, old in zip(state, before, strict=True):
-                    array[:] = old
+            chances.append(correct())
+        for pair in worth_trying(self.pairs, setting, plan, self.rng):
+            if exchange_pair(pair, moments, setting, plan, self.rng):
+                correct()
         return float(np.mean(chances))
 
     def _adapt(self, given: GivenNoise, chance: float) -> None:

@@ -12,11 +12,11 @@ from .conditionals import LARGEST_LOG_VARIANCE
 from .given_noise import GivenNoise
 from .state import Setting
 
+_SIZES = (-2.0, 2.0)  # in the logarithm of a term's variance over its sampling variance
 _WINDOW = 1.5  # in the logarithm of the stretch
 
 
 def rescale(
-    chosen: np.ndarray,
     setting: Setting,
     functions: np.ndarray,
     f: np.ndarray,
@@ -24,13 +24,19 @@ def rescale(
     likelihood: GivenNoise,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Update the state, and return its f. The terms are `chosen` without a look at the state.
+    """Update the state, and return its f. It takes the terms above a random size, or as often one of them.
 
-    The intercept keeps the mean of f still over the rows that have the most `precision`.
+    They stay above that size, so the step can be undone. The intercept keeps the mean of f still over
+    the rows that have the most `precision`.
     """
     terms, state = setting.terms, setting.state
-    if not len(chosen := chosen[state.log_term_variance[chosen] > setting.floor]):
+    least = np.log(state.noise_variance[0] / setting.rows) + rng.uniform(*_SIZES)
+    if not len(
+        chosen := np.flatnonzero(state.log_term_variance > (least := max(least, setting.floor)))
+    ):
         return f
+    if rng.random() < 0.5:
+        chosen = chosen[[rng.integers(len(chosen))]]
     direction = np.zeros(len(state.weight))
     for start, stop in zip(terms.starts[chosen], terms.starts[chosen + 1], strict=True):
         direction[start:stop] = state.weight[start:stop]
@@ -41,7 +47,7 @@ def rescale(
     family, log_variance = terms.family[chosen], state.log_term_variance[chosen]
     shape = setting.shapes[chosen].sum()
     cost = state.term_rate[family] @ np.exp(log_variance)
-    lowest, highest = setting.floor - log_variance.min(), LARGEST_LOG_VARIANCE - log_variance.max()
+    lowest, highest = least - log_variance.min(), LARGEST_LOG_VARIANCE - log_variance.max()
 
     def log_density(step: float) -> float:
         if not lowest < 2 * step < highest:

@@ -17,6 +17,7 @@ from .guide import sampler_guide
 
 # The chains' lengths at each look at the diagnostics, as multiples of the most draws to keep.
 _LENGTHS = (0.5, 0.7, 1, 1.4, 2, 2.8, 4, 5.6, 8)
+LONGEST = _LENGTHS[-1]
 _USUAL_TUNE = 150
 _COSTLY, _VERY_COSTLY = 80, 600  # strong weights
 # Chains pause after this many sweeps, to show progress and to let an interrupt through.

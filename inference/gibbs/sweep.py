@@ -24,7 +24,7 @@ from ...models.algebra.lapack import compiled
 from .conditionals import draw_term, exchange
 from .focus import Columns, dot, focus_on, release
 from .hyperparameters import draw_families, draw_noise
-from .state import Setting, Terms
+from .state import Setting, State, Terms
 
 # A block takes whole groups of terms until it has the first count of columns, but stops at the second.
 _BLOCK_COLUMNS = (96, 224)
@@ -144,24 +144,34 @@ def weight_variances(setting: Setting) -> np.ndarray:
 
 
 @compiled
-def update_terms(moments: Moments, setting: Setting, plan: Plan, rng: np.random.Generator) -> int:
-    """Update the variances, decays and weights of the plan's terms. Returns the count of strong weights."""
-    terms, state, effort = setting.terms, setting.state, setting.effort
-    noise_sd = np.sqrt(state.noise_variance[0])
-    weight, variance = state.weight / noise_sd, weight_variances(setting) / noise_sd**2
-    strong = variance * moments.rows > effort.strong
+def every_column(moments: Moments, setting: Setting, plan: Plan) -> Columns:
+    """In units of the noise."""
+    terms, noise_sd = setting.terms, np.sqrt(setting.state.noise_variance[0])
+    weight, variance = setting.state.weight / noise_sd, weight_variances(setting) / noise_sd**2
+    strong = variance * moments.rows > setting.effort.strong
     strong[: terms.starts[0]] = True
     projection = moments.projection / noise_sd
-    every = Columns(moments.gram, projection, weight, variance, strong, plan.spans, terms.starts)
-    blocks = _blocks(terms, plan)
-    if effort.in_parts and len(blocks) > 3:
+    return Columns(moments.gram, projection, weight, variance, strong, plan.spans, terms.starts)
+
+
+@compiled
+def store_weights(every: Columns, state: State) -> None:
+    noise_sd = np.sqrt(state.noise_variance[0])
+    for column, weight in enumerate(every.weight):
+        if weight != state.weight[column] / noise_sd:  # the others keep every digit
+            state.weight[column] = weight * noise_sd
+
+
+@compiled
+def update_terms(moments: Moments, setting: Setting, plan: Plan, rng: np.random.Generator) -> int:
+    """Update the variances, decays and weights of the plan's terms. Returns the count of strong weights."""
+    every, blocks = every_column(moments, setting, plan), _blocks(setting.terms, plan)
+    if setting.effort.in_parts and len(blocks) > 3:
         _update_in_parts(blocks, every, setting, rng)
     else:
         _update(blocks, every, setting, rng)
-    for column in range(len(weight)):
-        if weight[column] != state.weight[column] / noise_sd:  # the others keep every digit
-            state.weight[column] = weight[column] * noise_sd
-    return int(strong.sum())
+    store_weights(every, setting.state)
+    return int(every.strong.sum())
 
 
 @compiled

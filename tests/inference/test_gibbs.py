@@ -1,5 +1,6 @@
 import arviz as az
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
@@ -83,3 +84,18 @@ def test_the_step_method_refuses_a_changed_model(small):
         pm.Potential("extra", -model["noise_sd"])
         with pytest.raises(pmr.InputError, match="nothing added"):
             pmr.CollapsedGibbs()
+
+
+def test_copies_of_an_input_take_turns_and_split_its_share_evenly(fit):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(200, 12))).add_prefix("x")
+    table["x1"] = table["x2"] = table.x0
+    table[["x1", "x2"]] += rng.normal(0, 1e-6, (200, 2))
+    fitted = fit(
+        table.assign(y=table.x0 + rng.normal(size=200)),
+        model=pmr.SparseAnova(order=1, likelihood="normal"),
+        draws=500,
+    )
+    copies = fitted.relevance().loc[["x0", "x1", "x2"]]
+    assert copies["ess_bulk"].min() > 200
+    np.testing.assert_allclose(copies["mean"], copies["mean"].mean(), atol=0.04)

@@ -1,4 +1,5 @@
 import _thread
+import signal
 
 import pytest
 from tqdm import tqdm
@@ -24,7 +25,10 @@ def ctrl_c(monkeypatch):
         )
         monkeypatch.setattr(tqdm, "update", update)
 
-    return arm
+    # A process in the background starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield arm
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.parametrize(

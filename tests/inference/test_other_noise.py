@@ -8,6 +8,7 @@ import pandas as pd
 import pymc as pm
 import pytest
 from pymc_relevance.inference.gibbs import corrected, sampler
+from pymc_relevance.inference.gibbs.corrected import CorrectedChain
 from pymc_relevance.inference.gibbs.guide import by_sweeps
 
 import pymc_relevance as pmr
@@ -100,7 +101,11 @@ def table():
 
 
 def anova(**options):
-    firm = {"term_shape": pmr.Gamma(40, 10), "term_rate": pmr.Gamma(40, 4)}
+    firm = {
+        "term_shape": pmr.Gamma(40, 10),
+        "term_rate": pmr.Gamma(40, 4),
+        "input_activity": pmr.Gamma(40, 40),
+    }
     return pmr.SparseAnova(order=1, functions=3, **firm, **options)
 
 
@@ -138,3 +143,13 @@ def test_the_evidence_under_a_surrogate_is_in_the_targets_units(fit, table):
         for groups in (None, "batch")
     )
     assert grouped == pytest.approx(plain, abs=1)
+
+
+def test_a_chain_that_cannot_mix_gives_way_to_the_surrogate_and_says_so(fit, table, monkeypatch):
+    monkeypatch.setattr(CorrectedChain, "step", lambda chain, tuning: None)
+    events, model = table.assign(y=table.y > 1), anova(likelihood="bernoulli")
+    fitted = fit(events, model=model, inputs=["a", "b"])
+    assert fitted.diagnostics().approximate
+    assert "mixed too slowly" in " ".join(fitted.notes)
+    with pytest.warns(pmr.ConvergenceWarning):
+        assert not fit(events, model=model, inputs=["a", "b"], draws=50).diagnostics().approximate

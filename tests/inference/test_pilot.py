@@ -18,7 +18,8 @@ def test_the_pilot_ends_on_a_model_that_it_tried_and_keeps_one_rule(kind, monkey
         loop, "Trial", lambda model, table: tried.append(model) or Trial(model, table)
     )
     table = prepare(hard.visible(hard.KINDS[kind](np.random.default_rng(3))[0]), "y")
-    model, _, history = select_options(pmr.SparseAnova(), table)
+    selected = select_options(pmr.SparseAnova(), table)
+    model, history = selected.model, selected.history
     named = [
         replace(own, likelihood=own.likelihood_for().named(own.is_logarithmic)) for own in tried
     ]
