@@ -30,10 +30,10 @@ from .diagnostics import MIN_ESS, ConvergenceWarning
 from .fit import Fit
 from .source import as_source
 
+_WORTH_A_TRY = MIN_ESS / 4  # effective draws that longer chains must promise
 _TOO_SLOW = (
-    "The exact sampler mixed too slowly to converge, as it does when the inputs nearly separate two "
-    "classes. These draws are from a Gaussian approximation to the likelihood, whose intervals can be "
-    "too narrow. Setting draws keeps the exact sampler."
+    "The exact sampler mixed too slowly to converge. These draws are from a Gaussian approximation to the "
+    "likelihood, whose intervals can be too narrow. Setting draws keeps the exact sampler."
 )
 
 
@@ -172,13 +172,15 @@ def _run(
         return _run(selected.fallback, table, partitions, settings, arguments)
     if not settings.draws_are_open:
         return result_of(first)
-    result = _until_converged(result_of(first), map(result_of, results), result_of, settings)
-    is_stuck = _is_hopeless(result, settings) and "interrupted" not in result.idata.attrs
-    if not is_stuck or problem.is_normal or result.diagnostics().approximate:
+    result = result_of(first)
+    can_give_way = method == "gibbs" and not (problem.is_normal or result.diagnostics().approximate)
+    least = MIN_ESS if can_give_way else _WORTH_A_TRY
+    result = _until_converged(result, map(result_of, results), result_of, settings, least)
+    if not can_give_way or "interrupted" in result.idata.attrs or _reach(result, settings) >= least:
         return result
     notes = [*notes, _TOO_SLOW]
     further = map(result_of, infer_on_surrogate(method, problem, settings))
-    approximate = _until_converged(next(further), further, result_of, settings)
+    approximate = _until_converged(next(further), further, result_of, settings, _WORTH_A_TRY)
     return approximate if approximate.diagnostics().ok else result
 
 
@@ -199,10 +201,15 @@ def _in_memory(data: Data, model: Model, groups: Grouping) -> tuple[Data, Partit
 
 
 def _until_converged(
-    result: Fit, further: Iterator[Fit], result_of: Callable[[xr.DataTree], Fit], settings: Settings
+    result: Fit,
+    further: Iterator[Fit],
+    result_of: Callable[[xr.DataTree], Fit],
+    settings: Settings,
+    least: float,
 ) -> Fit:
+    """Take further fits while they could have the `least` effective draws."""
     try:
-        while not (result.diagnostics().ok or _is_hopeless(result, settings)):
+        while not result.diagnostics().ok and _reach(result, settings) >= least:
             if not (better := next(further, None)):
                 break
             result = better
@@ -212,10 +219,9 @@ def _until_converged(
     return result
 
 
-def _is_hopeless(result: Fit, settings: Settings) -> bool:
-    """Gibbs can only run longer, and at this rate its longest run would fall short by over half."""
+def _reach(result: Fit, settings: Settings) -> float:
+    """The effective draws that the longest run would have at this rate. Gibbs can only run longer."""
     if result.method != "gibbs":
-        return False
+        return np.inf
     sweeps = result.idata["posterior"].sizes["draw"] * result.idata.attrs.get("sweeps_a_draw", 1)
-    rate = result.diagnostics().table["ess_bulk"].min() / sweeps
-    return bool(rate * LONGEST * settings.draws < MIN_ESS / 2)
+    return float(result.diagnostics().table["ess_bulk"].min() / sweeps * LONGEST * settings.draws)
