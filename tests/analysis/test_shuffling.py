@@ -24,12 +24,22 @@ def both(request, fit):
     )
 
 
-@pytest.mark.parametrize("name", ["input_parts", "term_parts"])
+@pytest.mark.parametrize("name", ["input_covariance", "term_covariance"])
 def test_the_error_is_below_a_quarter_of_the_posterior_sd_or_two_thousandths(both, name):
-    exact, estimated = (getattr(split, name) for split in both)
+    terms, estimated = both[0], getattr(both[1], name)
+    by_column = terms.weight * (terms.weight @ terms._covariance)
+    exact = np.column_stack([by_column[:, own.columns].sum(axis=1) for own in terms.basis.terms])
+    exact = exact @ terms.block.attribution if name == "input_covariance" else exact
     assert both[0].terms == both[1].terms
     error = np.sqrt(np.mean((estimated - exact) ** 2, axis=0))
     np.testing.assert_array_less(error, np.maximum(exact.std(axis=0) / 4, 0.002))
+
+
+def test_the_corrected_shares_are_near_the_exact_split(both):
+    """The correction sees only the main effects, so the two agree only roughly where inputs correlate."""
+    exact, estimated = (split.input_parts for split in both)
+    assert estimated.min() >= 0
+    np.testing.assert_allclose(estimated.mean(axis=0), exact.mean(axis=0), atol=0.05)
 
 
 def test_the_variances_behind_prob_agree(both):

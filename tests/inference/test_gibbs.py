@@ -94,8 +94,8 @@ def test_copies_of_an_input_take_turns_and_split_its_share_evenly(fit):
     fitted = fit(
         table.assign(y=table.x0 + rng.normal(size=200)),
         model=pmr.SparseAnova(order=1, likelihood="normal"),
-        draws=500,
+        draws=1000,
     )
     copies = fitted.relevance().loc[["x0", "x1", "x2"]]
-    assert copies["ess_bulk"].min() > 200
+    assert copies["ess_bulk"].min() > 1000
     np.testing.assert_allclose(copies["mean"], copies["mean"].mean(), atol=0.04)
