@@ -13,8 +13,8 @@ from .errors import InputError
 
 type Codes = Mapping[str, tuple[float, ...]]  # by column
 
-# All nines, or a round negative number.
-_CODE = re.compile(r"-?9+(\.9+)?|-[1-9]0*")
+# All nines, -1, or round negative hundreds. A -5 or a -20 is more often one of a design's settings.
+_CODE = re.compile(r"-?9+(\.9+)?|-1|-[1-9]00+")
 
 
 def codes_in(frame: pd.DataFrame, names: Iterable[str], given: Iterable[float] | None) -> Codes:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from pymc_relevance.tables.missing_codes import codes_in
 from pymc_relevance.tables.preparation import prepare
 
 import pymc_relevance as pmr
@@ -180,3 +181,8 @@ def test_an_approximation_does_not_show_a_dropped_term_as_surely_zero(fit):
     _, x, e = normals(10, 60)
     shares = fit(x.assign(y=x.x1 + e), method="laplace").relevance().drop("x1")
     assert (shares["upper"] > 0.002).all()
+
+
+@pytest.mark.parametrize("settings", [(-5, -2.4, -2.3, 0), (-20, 4, 20), (-80, -20, 4)])
+def test_a_designs_lowest_setting_is_no_code(settings):
+    assert not codes_in(pd.DataFrame({"x": settings * 10}), ["x"], None)
