@@ -144,7 +144,7 @@ class Model(ABC):
     def is_logarithmic(self) -> bool:
         return bool(self.log_target) or self.likelihood_for().is_logarithmic
 
-    def likelihood_on(self, table: Table | None = None) -> Likelihood:
+    def law(self, table: Table | None = None) -> Likelihood:
         """The likelihood of a scaled table, under this model's priors."""
         kind, on = (
             self.likelihood_for(table),
@@ -167,7 +167,7 @@ class Model(ABC):
 
     def noise(self, table: Table, spread: Spread | None = None) -> Noise:
         """Of a scaled table. A saved fit brings its own `spread`."""
-        likelihood, effects = self.likelihood_on(table), None
+        likelihood, effects = self.law(table), None
         if isinstance(self.spread, tuple):
             spread = spread or Spread.of(table, self.spread)
         if table.groups and self.group_effects is not False:
@@ -211,7 +211,7 @@ class Model(ABC):
         ]
 
     def _describe_noise(self) -> list[str]:
-        lines = self.likelihood_on().describe()
+        lines = self.law().describe()
         if isinstance(self.spread, tuple):
             lines.append(f"log(noise size) changes smoothly with {', '.join(self.spread)}")
         if self.group_effects:

@@ -34,7 +34,7 @@ class Additive(Likelihood):
         """mean + unit * noise, as a PyMC `.dist`."""
 
     @abstractmethod
-    def log_density(self, residual: Any, size: Any, draws: Any) -> Any: ...
+    def log_pdf(self, residual: Any, size: Any, draws: Any) -> Any: ...
 
     @abstractmethod
     def log_beyond(self, residual: Any, side: Any, size: Any, draws: Any) -> Any:
@@ -87,13 +87,16 @@ class Additive(Likelihood):
     def noise_variance(self, draws: Any, math: Any = NUMPY) -> Any:
         return self.variance(self.size(draws), draws, math)
 
+    def log_density(self, residual: Any, draws: Any, spread: Any = 1.0) -> Any:
+        """Of the noise, at the size that its variables give it."""
+        return self.log_pdf(residual, self.size(draws) * spread, draws)
+
     def log_likelihood(
         self, observed: Any, f: np.ndarray, draws: Any, spread: Any = 1.0, censored: Any = None
     ) -> np.ndarray:
-        residual, size = observed - f, self.size(draws) * spread
-        result = self.log_density(residual, size, draws)
+        result = self.log_density(residual := observed - f, draws, spread)
         if censored is not None and (bound := np.ravel(censored) != 0).any():
-            size = np.broadcast_to(size, residual.shape)[bound]
+            size = np.broadcast_to(self.size(draws) * spread, residual.shape)[bound]
             result[bound] = self.log_beyond(residual[bound], censored[bound], size, draws)
         return result
 

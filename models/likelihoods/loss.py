@@ -46,7 +46,7 @@ class Loss(Additive):
             mean, unit * size, epsilon, dist=draw, logp=logp, logcdf=logcdf, shape=mean.shape
         )
 
-    def log_density(self, residual: Any, size: Any, draws: Any) -> Any:
+    def log_pdf(self, residual: Any, size: Any, draws: Any) -> Any:
         return self._log_density(residual, size, draws.get("epsilon", 0.0), NUMPY)
 
     def log_beyond(self, residual: Any, side: Any, size: Any, draws: Any) -> Any:

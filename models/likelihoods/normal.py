@@ -16,7 +16,7 @@ class Normal(Additive):
 
         return pm.Normal.dist(mu=mean, sigma=unit * size)
 
-    def log_density(self, residual: Any, size: Any, draws: Any) -> Any:
+    def log_pdf(self, residual: Any, size: Any, draws: Any) -> Any:
         return -((residual / size) ** 2) / 2 - np.log(np.sqrt(2 * np.pi) * size)
 
     def log_beyond(self, residual: Any, side: Any, size: Any, draws: Any) -> Any:

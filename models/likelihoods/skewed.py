@@ -75,7 +75,7 @@ class Skewed(Additive):
         )
         return [] if was_asked_for else [note]
 
-    def log_density(self, residual: Any, size: Any, draws: Any) -> Any:
+    def log_pdf(self, residual: Any, size: Any, draws: Any) -> Any:
         return _log_density(residual, size, *_shape(draws), np)
 
     def log_beyond(self, residual: Any, side: Any, size: Any, draws: Any) -> Any:

@@ -57,7 +57,7 @@ class StudentT(Additive):
         inside = (density * _WEIGHTS * (1 - _NODES**2)).sum(axis=-1) * self.clip
         return (size * self.clip) ** 2 * (1 - inside)
 
-    def log_density(self, residual: Any, size: Any, draws: Any) -> Any:
+    def log_pdf(self, residual: Any, size: Any, draws: Any) -> Any:
         odds = draws["outlier_odds"]
         sound = _t_density(residual / size, draws["degrees_of_freedom"]) / size
         gross = odds * GROSS_SCALE / np.pi / (GROSS_SCALE**2 + residual**2)

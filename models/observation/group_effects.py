@@ -46,7 +46,7 @@ class GroupEffects:
         return (draws["group_variance"] + 1e-30) ** 0.5
 
     def log_density(self, effect: np.ndarray, draws: Any) -> np.ndarray:
-        return self.distribution.log_density(effect, self.size(draws), draws)
+        return self.distribution.log_pdf(effect, self.size(draws), draws)
 
     def total(self, by_row: Any) -> Any:
         """The sum over each group, in NumPy or in a graph."""

@@ -15,7 +15,7 @@ GRID = np.linspace(-40, 40, 160_001)
 
 @pytest.fixture(params=["normal", "laplace", "huber", "epsilon-insensitive"])
 def likelihood(request):
-    return pmr.SparseAnova(likelihood=request.param).likelihood_on()
+    return pmr.SparseAnova(likelihood=request.param).law()
 
 
 def variables(likelihood):
@@ -26,7 +26,7 @@ def variables(likelihood):
 
 
 def test_each_loss_is_a_density_with_the_stated_variance_and_quantiles(likelihood):
-    density = np.exp(likelihood.log_density(GRID, 1.5, variables(likelihood)))
+    density = np.exp(likelihood.log_pdf(GRID, 1.5, variables(likelihood)))
     mass = cumulative_trapezoid(density, GRID, initial=0)
     assert mass[-1] == pytest.approx(1)
     assert np.trapezoid(GRID**2 * density, GRID) == pytest.approx(2.25)
@@ -50,11 +50,9 @@ def test_the_losses_have_their_textbook_forms():
         "epsilon-insensitive": np.maximum(size - 0.8, 0),
     }
     for name, form in expected.items():
-        likelihood = pmr.SparseAnova(likelihood=name).likelihood_on()
+        likelihood = pmr.SparseAnova(likelihood=name).law()
         scale = 1.5 / likelihood.unit_variance(variables(likelihood).get("epsilon", 0)) ** 0.5
-        assert (
-            np.ptp(likelihood.log_density(size * scale, 1.5, variables(likelihood)) + form) < 1e-9
-        )
+        assert np.ptp(likelihood.log_pdf(size * scale, 1.5, variables(likelihood)) + form) < 1e-9
 
 
 def test_the_pymc_variable_has_that_density_and_draws_from_it(likelihood):
@@ -62,11 +60,11 @@ def test_the_pymc_variable_has_that_density_and_draws_from_it(likelihood):
     y = likelihood.distribution(np.zeros(3), variables(likelihood), 1)
     np.testing.assert_allclose(
         pm.logp(y, points).eval(),
-        likelihood.log_density(points, 1.5, variables(likelihood)),
+        likelihood.log_pdf(points, 1.5, variables(likelihood)),
         rtol=1e-6,
     )
     mass = cumulative_trapezoid(
-        np.exp(likelihood.log_density(GRID, 1.5, variables(likelihood))), GRID, initial=0
+        np.exp(likelihood.log_pdf(GRID, 1.5, variables(likelihood))), GRID, initial=0
     )
     assert (
         stats.kstest(
@@ -81,7 +79,7 @@ T = {"noise_variance": 0.25 - 1e-6, "degrees_of_freedom": np.float64(4), "outlie
 
 def test_student_t_is_a_t_with_some_cauchy():
     likelihood, x = (
-        pmr.SparseAnova(likelihood="student-t").likelihood_on(),
+        pmr.SparseAnova(likelihood="student-t").law(),
         np.linspace(-30, 30, 61),
     )
     sound, gross = stats.t(4, scale=0.5), stats.cauchy(scale=3)
@@ -90,7 +88,7 @@ def test_student_t_is_a_t_with_some_cauchy():
         return (sound.cdf(x) + 0.1 * gross.cdf(x)) / 1.1
 
     density = (sound.pdf(x) + 0.1 * gross.pdf(x)) / 1.1
-    np.testing.assert_allclose(np.exp(likelihood.log_density(x, 0.5, T)), density)
+    np.testing.assert_allclose(np.exp(likelihood.log_pdf(x, 0.5, T)), density)
     np.testing.assert_allclose(np.exp(likelihood.log_beyond(x, -1, 0.5, T)), cdf(x))
     assert (
         stats.kstest(likelihood.variate((np.arange(9999) + 0.5) / 9999, 0.5, T), cdf).statistic
@@ -152,7 +150,7 @@ def test_a_likelihood_is_one_class(fit, small, monkeypatch):
         def around(self, mean, size, variables, unit=1.0):
             return pm.Logistic.dist(mean, unit * size * 3**0.5 / np.pi)
 
-        def log_density(self, residual, size, draws):
+        def log_pdf(self, residual, size, draws):
             scale = size * 3**0.5 / np.pi
             return (
                 -np.abs(residual) / scale
