@@ -81,7 +81,7 @@ def gain_from_tails(residual: np.ndarray) -> float:
     draws = {"degrees_of_freedom": freedom, "outlier_odds": odds}
     flat = Gamma(1, 1)
     tails = StudentT(flat, degrees_of_freedom=flat, outlier_odds=flat)
-    heavy = tails.log_density(residual[:, None], np.sqrt(variance), draws).sum(axis=0).max()
+    heavy = tails.log_pdf(residual[:, None], np.sqrt(variance), draws).sum(axis=0).max()
     return float(heavy + len(residual) / 2 * np.log(2 * np.pi * math.e * np.mean(residual**2)))
 
 
