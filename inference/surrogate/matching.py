@@ -60,22 +60,32 @@ class Matcher:
     def __call__(self, f: np.ndarray) -> Surrogate:
         """From rows x draws. Curvatures are averaged in units of each draw's own noise."""
         chain, count = self.whole, f.shape[1]
-        self.records, self.row_effect, totals = [], np.zeros(len(f)), [0.0] * 7
+        self.records, self.row_effect, totals = [], np.zeros(len(f)), [0.0] * 8
         for own in np.ascontiguousarray(f.T):
             self.records.append(self.learner.draw(own[self.learner.rows], tuning=True))
             if not self.learner.is_whole:
                 chain.follow(self.learner.chain)
                 chain.draw_effects(own)
-            self.row_effect += (chain.predictor(own) - own) / count
+            self.row_effect += ((predictor := chain.predictor(own)) - own) / count
             at = chain.matched(own)
             rows, groups = (
                 at.precision * (at.size * at.spread) ** 2,
                 at.group_precision * at.group_size**2,
             )
             logs = np.log(at.spread), np.log(at.size), np.log(at.group_size)
-            parts = rows * at.row_target, rows, groups * at.group_target, groups, *logs
+            parts = (
+                rows * at.row_target,
+                rows * predictor,
+                rows,
+                groups * at.group_target,
+                groups,
+                *logs,
+            )
             totals = [total + part / count for total, part in zip(totals, parts, strict=True)]
-        row_sum, rows, group_sum, groups, *mean_logs = map(np.asarray, totals)
+        row_sum, weighted, rows, group_sum, groups, *mean_logs = map(np.asarray, totals)
+        if not chain.noise.likelihood.is_additive:
+            # Under a link the curvature changes with f, so a mean weighted by it would shrink effects.
+            row_sum = row_sum - weighted + rows * (f.mean(axis=1) + self.row_effect)
         spread, size, group_size = map(np.exp, mean_logs)
         by_row = row_sum / rows, rows / (size * spread) ** 2
         by_group = group_sum / groups, groups / group_size**2
