@@ -74,14 +74,15 @@ def from_idata(
     kept = {key: stats[key].values for key in ("diverging", "energy") if key in stats}
     try:
         result = to_datatree(problem, chains, kept if "diverging" in kept else None)
-        first = {
-            str(key): values.values[0, :1] for key, values in result["posterior"].data_vars.items()
+        # Under a sparse prior f is flat in many draws, and those would match any block.
+        liveliest = int(posterior[name][0].values.std(axis=-1).argmax()) if name in posterior else 0
+        draw = {
+            str(key): values.values[0, [liveliest]]
+            for key, values in result["posterior"].data_vars.items()
         }
-        f = table.scale.unit * problem.block.at_rows(
-            first, rows := table.sample_rows(_CHECKED_ROWS)
-        )
+        f = table.scale.unit * problem.block.at_rows(draw, rows := table.sample_rows(_CHECKED_ROWS))
         matches = name not in posterior or np.allclose(
-            f[:, 0], posterior[name][0, 0, rows], atol=1e-6
+            f[:, 0], posterior[name][0, liveliest, rows], atol=1e-6
         )
     except (ValueError, LookupError):
         matches = False
