@@ -7,8 +7,9 @@ import pandas as pd
 import xarray as xr
 
 from ..inference.results import flatten
+from ..inference.settings import THRESHOLD
 from ..models.core.problem import Problem
-from .summaries import convergence
+from .summaries import SURE, convergence
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -69,14 +70,21 @@ class Diagnostics:
         return self.verdict
 
 
+def _may_matter(share: np.ndarray, chains: int) -> bool:
+    """Unless it is negligible in every chain."""
+    return bool((share.reshape(chains, -1) > THRESHOLD).mean(axis=1).max() >= 1 - SURE)
+
+
 def diagnose(problem: Problem, idata: xr.DataTree) -> Diagnostics:
     posterior, draws = idata["posterior"], flatten(idata)
     chains, count = posterior.sizes["chain"], len(draws["noise_sd"])
     watched = {"noise_sd": draws["noise_sd"]}
     for name, dim in (("input_share", "input"), ("term_share", "term")):
-        if name in draws:
-            labels = [f"{name}[{label}]" for label in problem.block.coords[dim]]
-            watched.update(zip(labels, draws[name].T, strict=True))
+        for label, share in (
+            zip(problem.block.coords[dim], draws[name].T, strict=True) if name in draws else ()
+        ):
+            if dim == "input" or _may_matter(share, chains):
+                watched[f"{name}[{label}]"] = share
     rows = np.unique(np.linspace(0, problem.table.rows - 1, _FITTED_ROWS).astype(int))
     fitted = problem.block.evaluate(draws, problem.table.values[rows])
     watched.update(zip([f"fitted[{row}]" for row in rows], fitted, strict=True))

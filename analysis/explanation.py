@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from ..inference.results import flatten
-from ..inference.settings import one_blas_thread
+from ..inference.settings import THRESHOLD, one_blas_thread
 from ..models.core.model import Model
 from ..models.core.problem import Problem
 from ..tables.errors import InputError, check_fraction, unknown
@@ -22,10 +22,9 @@ from .shares import effects, views
 from .shares.collinearity import collinear_sets, collinearity_notes
 from .shares.relevance import Grouping, Shares, groups_of, ranking, shares_of
 from .shares.sensitivity import sensitivity, sensitivity_notes
-from .summaries import CI_PROB, summarise
+from .summaries import CI_PROB, SURE, summarise
 
 _BRIEF_DRAWS = 1000
-SURE = 0.9  # a prob
 FINDINGS = ("matters", "small but real", "negligible", "undetermined")
 
 
@@ -124,7 +123,7 @@ class Explanation(display.Display):
         *,
         measure: Literal["share", "hyperparameter"] = "share",
         over: Data = None,
-        threshold: float = 0.005,
+        threshold: float = THRESHOLD,
         ci_prob: float = CI_PROB,
     ) -> pd.DataFrame:
         """Shares of the target's variance, most relevant first.

@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 
 from ..inference.gibbs.sampler import LONGEST
-from ..inference.methods import METHODS, choose, infer, infer_on_surrogate
+from ..inference.methods import METHODS, choose, infer
 from ..inference.pilot.options import Selected, select_options
 from ..inference.results import flatten
 from ..inference.selection.select import select_subset
@@ -31,10 +31,6 @@ from .fit import Fit
 from .source import as_source
 
 _WORTH_A_TRY = MIN_ESS / 4  # effective draws that longer chains must promise
-_TOO_SLOW = (
-    "The exact sampler mixed too slowly to converge. These draws are from a Gaussian approximation to the "
-    "likelihood, whose intervals can be too narrow. Setting draws keeps the exact sampler."
-)
 
 
 def _warns_unless_converged[**P](function: Callable[P, Fit]) -> Callable[P, Fit]:
@@ -172,16 +168,7 @@ def _run(
         return _run(selected.fallback, table, partitions, settings, arguments)
     if not settings.draws_are_open:
         return result_of(first)
-    result = result_of(first)
-    can_give_way = method == "gibbs" and not (problem.is_normal or result.diagnostics().approximate)
-    least = MIN_ESS if can_give_way else _WORTH_A_TRY
-    result = _until_converged(result, map(result_of, results), result_of, settings, least)
-    if not can_give_way or "interrupted" in result.idata.attrs or _reach(result, settings) >= least:
-        return result
-    notes = [*notes, _TOO_SLOW]
-    further = map(result_of, infer_on_surrogate(method, problem, settings))
-    approximate = _until_converged(next(further), further, result_of, settings, _WORTH_A_TRY)
-    return approximate if approximate.diagnostics().ok else result
+    return _until_converged(result_of(first), map(result_of, results), result_of, settings)
 
 
 # For callers that report a failure to converge in their own way.
@@ -205,11 +192,10 @@ def _until_converged(
     further: Iterator[Fit],
     result_of: Callable[[xr.DataTree], Fit],
     settings: Settings,
-    least: float,
 ) -> Fit:
-    """Take further fits while they could have the `least` effective draws."""
+    """Take further fits while they could have enough effective draws."""
     try:
-        while not result.diagnostics().ok and _reach(result, settings) >= least:
+        while not result.diagnostics().ok and _reach(result, settings) >= _WORTH_A_TRY:
             if not (better := next(further, None)):
                 break
             result = better

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 CI_PROB = 0.89
+SURE = 0.9  # a prob
 
 
 def interval(draws: np.ndarray, ci_prob: float) -> np.ndarray:

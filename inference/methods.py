@@ -52,10 +52,6 @@ def infer(name: str, problem: Problem, settings: Settings) -> Iterator[xr.DataTr
     """Yield the method's draws, and more careful ones when asked again."""
     if METHODS[name].takes_noise(problem):
         return METHODS[name].run(problem, settings)
-    return infer_on_surrogate(name, problem, settings)
-
-
-def infer_on_surrogate(name: str, problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
     matched = match_surrogate(problem, settings)
     results = METHODS[name].run(matched.surrogate.pose(problem), settings)
     return with_real_noise(results, problem, matched, settings)

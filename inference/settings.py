@@ -13,6 +13,7 @@ from tqdm import tqdm
 from ..tables.errors import InputError, check_count
 
 DEFAULT_DRAWS, DEFAULT_TUNE, LEAST_DRAWS = 1000, 500, 4
+THRESHOLD = 0.005  # the share of the variance under which an effect is negligible
 # Past this many rows, a sampler runs on the surrogate unless the noise is independent and normal.
 MOST_EXACT_ROWS = 25_000
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ..analysis.explanation import FINDINGS, SURE
+from ..analysis.explanation import FINDINGS
+from ..analysis.summaries import SURE
 
 if TYPE_CHECKING:
     from ..analysis.fit import Fit

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ..analysis.explanation import SURE, Explanation
+from ..analysis.explanation import Explanation
 from ..analysis.shares.relevance import Grouping
-from ..analysis.summaries import CI_PROB
+from ..analysis.summaries import CI_PROB, SURE
 from .style import BLUE, GREY, chosen, heatmap, rows_panel, stamped, styled, text
 
 if TYPE_CHECKING:

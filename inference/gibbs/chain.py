@@ -8,13 +8,14 @@ from ...models.algebra.chunks import Draws
 from ...models.algebra.evidence import NEGLIGIBLE, NOISE_FLOOR, draw_standard_weights
 from ...models.core.problem import Problem
 from ...models.core.term_prior import TermPrior
-from .collinear import alike_pairs, exchange_pair, worth_trying
+from .collinear import alike_pairs
 from .hyperparameters import draw_collapsed_noise
+from .normal_sweep import sweep
 from .state import Effort, Hyperpriors, Setting, State, Terms, term_shapes
-from .sweep import plan_sweep, sweep
 
 _TUNING_WINDOW = 25
 _FEW_ROWS = 40
+_MOST_ROUNDS = 7  # of a term that is as often on as off
 # By the count of strong weights: the more there are, the costlier it is to integrate them out.
 _EFFORTS = {0: Effort(4.0, 1, False), 80: Effort(8.0, 2, False), 250: Effort(8.0, 2, True)}
 _CHEAP_EXCHANGES = 150  # strong weights, past which a factorisation for one pair costs too much
@@ -55,10 +56,10 @@ class Chain:
             noise_variance=rng.uniform(0.1, 1, 1),
             weight=np.zeros(basis.starts[-1]),
         )
-        self.visit = np.ones(count)
+        self.visit, self.rounds = np.ones(count), np.ones(count, dtype=np.int64)
         self._least_visit = np.minimum(1, 10 / np.bincount(basis.order))[basis.order].clip(0.05)
-        self._mattered = np.zeros(count)
-        self._tuned, self.effort, self.strong = 0, _EFFORTS[0], 0
+        self._mattered, self._sweeps = np.zeros(count), 0
+        self.effort, self.strong = _EFFORTS[0], 0
 
     def see(self, problem: Problem) -> None:
         """Carry on under this normal problem, which has the same function."""
@@ -73,18 +74,11 @@ class Chain:
         self.priors = Hyperpriors(*(x for gamma in gammas for x in gamma))
 
     def step(self, tuning: bool, free_noise: bool = True) -> None:
-        self.strong = sweep(
-            self.moments, self.setting(self.state.noise_variance[0]), free_noise, self.rng
-        )
-        if len(self.pairs):
-            setting = self.setting(self.state.noise_variance[0])
-            plan = plan_sweep(setting, self.rng)
-            for pair in worth_trying(self.pairs, setting, plan, self.rng):
-                exchange_pair(pair, self.moments, setting, plan, self.rng)
+        setting = self.setting(self.state.noise_variance[0])
+        self.strong = sweep(self.moments, setting, self.pairs, free_noise, self.rng)
         if free_noise and self.moments.rows <= _FEW_ROWS:
             self._free_the_noise()
-        if tuning:
-            self.tune()
+        self.note(tuning)
 
     def setting(self, noise_variance: float) -> Setting:
         """A term is inactive where neither noise of this variance nor its own prior can tell it from 0."""
@@ -92,7 +86,15 @@ class Chain:
         floor = float(np.log(NEGLIGIBLE * min(noise_variance / rows, usual / 100)))
         shapes = term_shapes(self.terms, self.state)
         return Setting(
-            self.terms, self.state, self.priors, shapes, self.visit, floor, rows, self.effort
+            self.terms,
+            self.state,
+            self.priors,
+            shapes,
+            self.visit,
+            self.rounds,
+            floor,
+            rows,
+            self.effort,
         )
 
     def _free_the_noise(self) -> None:
@@ -107,15 +109,29 @@ class Chain:
             draw_standard_weights(self.moments, variance, noise, standard)
             state.noise_variance[0], state.weight[:] = noise, np.sqrt(variance) * standard
 
-    def tune(self) -> None:
-        """Look oftener at the terms that have mattered to the data."""
-        self.effort = _EFFORTS[max(least for least in _EFFORTS if least <= self.strong)]
-        self.pairs = self._alike if self.strong <= _CHEAP_EXCHANGES else self._alike[:0]
+    def note(self, tuning: bool) -> None:
+        """Count the terms that matter to the data. While tuning, also adapt the sweep to them."""
         sampling_variance = self.state.noise_variance[0] / self.moments.rows
         self._mattered += self.state.log_term_variance > np.log(sampling_variance)
-        self._tuned += 1
-        if self._tuned % _TUNING_WINDOW == 0:
-            self.visit = np.clip(8 * self._mattered / self._tuned, self._least_visit, 1)
+        self._sweeps += 1
+        if tuning:
+            self.effort = _EFFORTS[max(least for least in _EFFORTS if least <= self.strong)]
+            self.pairs = self._alike if self.strong <= _CHEAP_EXCHANGES else self._alike[:0]
+            if self._sweeps % _TUNING_WINDOW == 0:
+                self.attend(self.often)
+
+    @property
+    def often(self) -> np.ndarray:
+        """The part of the sweeps in which each term has mattered."""
+        return self._mattered / max(self._sweeps, 1)
+
+    def attend(self, often: np.ndarray) -> None:
+        """Look oftener at terms that matter, or are like one that does, and longest at those in doubt."""
+        doubt = 2 * np.sqrt(often * (1 - often))
+        self.rounds = np.round(_MOST_ROUNDS * doubt).clip(1).astype(np.int64)
+        alike = often.copy()
+        np.maximum.at(alike, self._alike, often[self._alike[:, ::-1]] / 16)
+        self.visit = np.clip(8 * alike, self._least_visit, 1)
 
     def move_to(self, point: Draws) -> None:
         """Take up a position given as the joint model's free variables."""
@@ -137,7 +153,7 @@ class Chain:
         """Recorded states as draws of the joint model's free variables."""
         draws = {name: np.stack([record[name] for record in records]) for name in records[0]}
         weight = draws.pop("weight")
-        # An inactive term's weights are zero in the sweep, and follow their prior in the model.
+        # Inactive weights are zero in the sweep, and follow their prior in the model.
         log_variance = self.prior.log_variance(draws)
         active = (weight != 0) & (log_variance > -100)
         standard = self.rng.standard_normal(weight.shape)

@@ -1,14 +1,13 @@
 """One chain of the Gibbs sampler under any likelihood: sweeps propose, and Metropolis corrects.
 
 A sweep under the surrogate is reversible. So accepting it with the ratio of the real likelihood to the
-surrogate leaves the real posterior unchanged, and the surrogate's Gram matrix is never rebuilt. Its slope
-is taken afresh from the real likelihood in each sweep, at a fixed f near the posterior mean.
+surrogate leaves the real posterior unchanged. The surrogate's slope is taken afresh from the real
+likelihood in each sweep, at a fixed f near the posterior mean.
 
 Where too few sweeps are accepted, the weights persist through them and move by a Hamiltonian step. If
 that is not enough, the terms are proposed in several stages.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -19,19 +18,23 @@ from ...models.core.problem import Problem
 from ..surrogate.matching import Matched
 from ..surrogate.noise_chain import NoiseChain
 from .chain import Chain
-from .collinear import exchange_pair, worth_trying
+from .collinear import exchange_next, planned_pairs
+from .faint import FAINT_ROUNDS, redraw_faint
 from .given_noise import GivenNoise
-from .hamiltonian import Hamiltonian, acceptance
+from .hamiltonian import Hamiltonian
 from .hyperparameters import draw_families
+from .judge import Gaussian, Judge
 from .rescaling import rescale
-from .state import Setting, State
+from .state import Setting
 from .sweep import Plan, plan_sweep, update_terms, weight_variances
 
 _SURROGATE_SWEEPS = 30  # which bring a chain from its start to where proposals are good
 _WINDOW = 15  # sweeps between changes of caution
-_LOW, _HIGH = 0.65, 0.88  # rates of acceptance
+_LOW, _HIGH = 0.55, 0.85  # rates of acceptance
 _MOST_CAUTION = 5
-_SELDOM = 4  # sweeps to a Hamiltonian step, where they redraw the weights themselves
+# One sweep in so many is cautious in any case: where the real likelihood has longer tails than the
+# surrogate, a chain that is out in them refuses every bold proposal.
+_SELDOM = 3
 
 
 class CorrectedChain(Chain):
@@ -41,47 +44,48 @@ class CorrectedChain(Chain):
         """`posed` is the problem under the guide's surrogate."""
         super().__init__(posed, rng)
         block: Any = problem.block
-        self.surrogate, self.functions = guide.surrogate, block.functions
-        self.state.noise_variance[0] = self.surrogate.level
+        self.functions, self.hamiltonian = block.functions, Hamiltonian(block.functions, rng)
+        self.state.noise_variance[0] = guide.surrogate.level
         for _ in range(_SURROGATE_SWEEPS):
             super().step(tuning=True, free_noise=False)
-        self.f = combine(self.functions, self.state.weight)
-        self.noise, self.hamiltonian = (
-            NoiseChain(self.surrogate, rng),
-            Hamiltonian(self.functions, rng),
+        self.f, self.noise = (
+            combine(self.functions, self.state.weight),
+            NoiseChain(guide.surrogate, rng),
         )
         self.noise.warm_up(self.f)
+        self.follow(guide, posed)
 
+    def follow(self, guide: Matched, posed: Problem) -> None:
+        """Propose from this guide's surrogate, and tune afresh."""
+        self.see(posed)
+        self.surrogate = self.noise.guide = guide.surrogate
+        self.noise.forget()
+        covariance = self.surrogate.covariance
+        self._fixed = Gaussian(covariance, covariance.solve(self.surrogate.target))
         # The mean of f, and the variance that f brings to each row's predictor. Tuning refines both.
         samples, given = guide.draws["weight"] @ self.functions, GivenNoise(self.noise, self.f)
         self.centre = samples.mean(axis=0)
         self.scatter = np.var([given.predictor(own) for own in samples], axis=0) + 1e-12
         # At 0 a sweep redraws the weights. From 1 they persist, and it has 2^(caution - 1) stages.
-        self.caution, self._least_caution = 2, 0
-        self._sweeps = 0
+        self.caution, self._least_caution, self._steps = 2, 0, 0
         self._chances: list[float] = []
 
     @np.errstate(all="ignore")  # proposals probe extremes, and what is not finite is rejected
     def step(self, tuning: bool, free_noise: bool = False) -> None:
-        self.noise.step(self.f, tuning)
-        given, width = GivenNoise(self.noise, self.f), np.sqrt(3 * self.scatter)
-        level = self.state.noise_variance[0] = self.surrogate.level_under(self.noise.variables)
-        self.effort = self.effort._replace(persistent=self.caution > 0)
+        self.state.weight[0] += self.noise.step(self.f, tuning, self.state.weight[0])
+        given, width = GivenNoise(self.noise, self.noise.f), np.sqrt(3 * self.scatter)
+        self.state.noise_variance[0] = self.surrogate.level_under(self.noise.variables)
+        self._steps += 1
+        caution = max(self.caution, 2 * (self._steps % _SELDOM == 0))
+        self.effort = self.effort._replace(persistent=caution > 0)
         setting = self.setting(self.surrogate.level)
-        plan, covariance = plan_sweep(setting, self.rng), self.surrogate.covariance
+        plan = plan_sweep(setting, self.rng)
+        gaussian, moments = self._proposal(plan, given.slope(self.centre, width))
 
-        slope = given.slope(self.centre, width)
-        columns = np.concatenate([np.arange(*span) for span in plan.spans])
-        projection = project(self.functions, columns, covariance.solve(self.centre) + level * slope)
-        moments = self.moments._replace(projection=projection)
-
-        def log_ratio(f: np.ndarray) -> float:
-            white = covariance.whiten(f - self.centre)
-            return given.log_density(f) - slope @ (f - self.centre) + white @ white / (2 * level)
-
-        chance = self._propose(moments, setting, plan, log_ratio)
-        self._sweeps += 1
-        if self.caution or self._sweeps % _SELDOM == 0:
+        judge = Judge(self.state, self.functions, given, gaussian, self.rng)
+        chance = self._propose(moments, setting, plan, judge, 2 ** max(caution - 1, 0))
+        self.f = judge.f
+        if caution:
             variance = weight_variances(setting)
             self.f = self.hamiltonian.step(
                 self.state, self.f, variance, moments, given, width / 3, tuning
@@ -89,60 +93,60 @@ class CorrectedChain(Chain):
             self.f = rescale(
                 setting, self.functions, self.f, self.surrogate.precision, given, self.rng
             )
+
+        # Any term may be faint, and only the fixed surrogate has moments for them all.
+        judge = Judge(self.state, self.functions, given, self._fixed, self.rng)
+        for _ in range(FAINT_ROUNDS):
+            draw_families(setting, self.rng)
+            judge.keep()
+            redraw_faint(self.moments, setting, self.rng)
+            judge.decide()
+        self.f = judge.f
         self.noise.move_to(self.f)
-        draw_families(setting, self.rng)
+        self.note(tuning)
         if tuning:
-            self.tune()
+            self.noise.learn()
             self._adapt(given, chance)
 
+    def _proposal(self, plan: Plan, slope: np.ndarray) -> tuple[Gaussian, Moments]:
+        """The Gaussian with this slope at the centre, and its moments for the plan's columns."""
+        columns = np.concatenate([np.arange(*span) for span in plan.spans])
+        covariance, level = self.surrogate.covariance, self.state.noise_variance[0]
+        target = covariance.solve(self.centre) + level * slope
+        projection = project(self.functions, columns, target)
+        return Gaussian(covariance, target), self.moments._replace(projection=projection)
+
     def _propose(
-        self,
-        moments: Moments,
-        setting: Setting,
-        plan: Plan,
-        log_ratio: Callable[[np.ndarray], float],
+        self, moments: Moments, setting: Setting, plan: Plan, judge: Judge, stages: int
     ) -> float:
         """Update the plan's terms, stage by stage. Returns the stages' mean chance of acceptance."""
-        state, count, current = self.state, len(plan.order), log_ratio(self.f)
-        before = State(*(array.copy() for array in state))
-
-        def correct() -> float:
-            nonlocal current
-            f = self.f + combine(self.functions, state.weight - before.weight)
-            chance = acceptance((proposed := log_ratio(f)) - current)
-            if is_accepted := self.rng.random() < chance:
-                self.f, current = f, proposed
-            for new, old in zip(state, before, strict=True):
-                np.copyto(*((old, new) if is_accepted else (new, old)))
-            return chance
-
-        stages, chances = int(np.clip(2 ** (self.caution - 1), 1, max(count, 1))), []
+        count, chances = len(plan.order), []
+        stages = min(stages, max(count, 1))
         for stage in range(stages):
             own = slice(stage * count // stages, (stage + 1) * count // stages)
             self.strong = update_terms(
                 moments, setting, Plan(plan.order[own], plan.lot[own], plan.spans), self.rng
             )
-            chances.append(correct())
-        for pair in worth_trying(self.pairs, setting, plan, self.rng):
-            if exchange_pair(pair, moments, setting, plan, self.rng):
-                correct()
+            chances.append(judge.decide())
+        pairs = planned_pairs(self.pairs, plan, len(self.visit), self.rng)
+        while len(pairs):
+            pairs = exchange_next(pairs, moments, setting, plan, self.rng)
+            judge.decide()
         return float(np.mean(chances))
 
     def _adapt(self, given: GivenNoise, chance: float) -> None:
-        rate, change = (
-            1 / (_WINDOW + self._sweeps / 2),
-            given.predictor(self.f) - given.predictor(self.centre),
-        )
+        rate = 1 / (_WINDOW + self._steps / 2)
+        change = given.predictor(self.f) - given.predictor(self.centre)
         self.centre = self.centre + rate * (self.f - self.centre)
         self.scatter = self.scatter + rate * (change**2 - self.scatter)
         self._chances.append(chance)
-        if len(self._chances) == _WINDOW:
-            accepted, self._chances = np.mean(self._chances), []
-            if accepted < _LOW:
-                self.caution = min(self.caution + 1, _MOST_CAUTION)
-                self._least_caution = 1
-            elif accepted > _HIGH:
-                self.caution = max(self.caution - 1, self._least_caution)
+        if len(self._chances) < _WINDOW:
+            return
+        accepted, self._chances = np.mean(self._chances), []
+        if accepted < _LOW:
+            self.caution, self._least_caution = min(self.caution + 1, _MOST_CAUTION), 1
+        elif accepted > _HIGH:
+            self.caution = max(self.caution - 1, self._least_caution)
 
     def record(self) -> Draws:
         terms = {name: x for name, x in super().record().items() if name != "noise_variance"}

@@ -36,13 +36,26 @@ def focus_on(
     outer: Columns, chosen: np.ndarray, setting: Setting, rng: np.random.Generator
 ) -> Focus:
     """On the `chosen` terms, with the other strong weights integrated out."""
+    starts = setting.terms.starts
+    return focus_on_first(outer, chosen, starts[chosen + 1] - starts[chosen], setting, rng)
+
+
+@compiled
+def focus_on_first(
+    outer: Columns,
+    chosen: np.ndarray,
+    counts: np.ndarray,
+    setting: Setting,
+    rng: np.random.Generator,
+) -> Focus:
+    """On only so many columns of each."""
     weight, spans, starts = outer.weight, outer.spans, setting.terms.starts
     free, origin = np.empty(len(weight), dtype=np.int64), np.empty(len(starts), dtype=np.int64)
     skip = np.zeros(len(weight), dtype=np.bool_)
     size = 0
-    for term in chosen:
+    for index, term in enumerate(chosen):
         origin[term] = size
-        for place in range(starts[term + 1] - starts[term]):
+        for place in range(counts[index]):
             free[size] = outer.origin[term] + place
             skip[free[size]] = True
             size += 1

@@ -8,7 +8,7 @@ from ...models.algebra.chunks import Draws, select
 from ...models.core.problem import Problem
 from ...models.core.structures import HasTermPrior
 from ...models.sparse_anova import pilot_anova
-from ..surrogate.matching import Matched, match_in_rounds
+from ..surrogate.matching import Matched, Matcher, match_in_rounds
 from ..surrogate.surrogate import Surrogate, first_surrogate
 from .chain import Chain
 
@@ -52,9 +52,22 @@ def from_anova(problem: Problem, rng: np.random.Generator) -> Matched:
 
 
 def sampler_guide(problem: Problem, rng: np.random.Generator) -> Matched:
+    return _with_own_curvatures(problem, by_sweeps(problem, rng))
+
+
+def rematched(
+    problem: Problem, guide: Surrogate, draws: Draws, rng: np.random.Generator
+) -> Matched:
+    """At draws from the real posterior, which can lie far from the surrogate's own."""
+    match = Matcher(problem, guide, rng)
+    surrogate = match(problem.block.at_rows(draws))
+    return _with_own_curvatures(problem, Matched(surrogate, draws, match.row_effect, True))
+
+
+def _with_own_curvatures(problem: Problem, matched: Matched) -> Matched:
     """For proposals, each row does best with its own curvature, where an approximation needs them to
     share one. With many weights to a row, an outlier would otherwise seem to hold f where it does not."""
-    matched, noise = by_sweeps(problem, rng), problem.noise
+    noise = problem.noise
     if not noise.likelihood.is_additive:
         return matched
     surrogate, draws = matched.surrogate, matched.draws

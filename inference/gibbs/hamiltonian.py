@@ -48,10 +48,13 @@ class Hamiltonian:
 
         standard, momentum, ones = np.zeros(len(sd)), np.zeros(len(sd)), np.ones(len(columns))
         standard[active] = state.weight[active] / sd[active]
+        fresh = active[standard[active] == 0]  # that have only just become active
+        standard[fresh] = self.rng.standard_normal(len(fresh))
+        start = combine(self.functions, sd * standard)
         momentum[active] = self.rng.standard_normal(len(active))
-        position, moved = standard.copy(), f
+        position, moved = standard.copy(), start
         position[columns] = normals_of(factor, score, ones, standard[columns], self.rng)
-        before, angle = energy(momentum, standard, f), self.angle * self.rng.uniform(0.7, 1.2)
+        before, angle = energy(momentum, standard, start), self.angle * self.rng.uniform(0.7, 1.2)
         for step in range(min(int(np.ceil(_TURN / self.angle)), _MOST_STEPS)):
             momentum += angle * (1 if step else 0.5) * force(position, standard, moved)
             cos, sin = np.cos(angle), np.sin(angle)

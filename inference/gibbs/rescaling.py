@@ -27,7 +27,7 @@ def rescale(
     """Update the state, and return its f. It takes the terms above a random size, or as often one of them.
 
     They stay above that size, so the step can be undone. The intercept keeps the mean of f still over
-    the rows that have the most `precision`.
+    the rows that have the most `precision`. The terms' rates are integrated out, so draw them next.
     """
     terms, state = setting.terms, setting.state
     least = np.log(state.noise_variance[0] / setting.rows) + rng.uniform(*_SIZES)
@@ -46,14 +46,22 @@ def rescale(
 
     family, log_variance = terms.family[chosen], state.log_term_variance[chosen]
     shape = setting.shapes[chosen].sum()
-    cost = state.term_rate[family] @ np.exp(log_variance)
+    orders, priors = len(state.term_rate), setting.priors
+    power = priors.rate_shape + np.bincount(terms.family, setting.shapes, orders)
+    active = np.exp(state.log_term_variance) * (state.log_term_variance > setting.floor)
+    total = priors.rate_rate + np.bincount(terms.family, active, orders)
+    stretched = np.bincount(family, np.exp(log_variance), orders)
     lowest, highest = least - log_variance.min(), LARGEST_LOG_VARIANCE - log_variance.max()
 
     def log_density(step: float) -> float:
         if not lowest < 2 * step < highest:
             return -np.inf
         intercept = state.weight[0] + np.expm1(step) * direction[0]
-        prior = 2 * step * shape - cost * np.exp(2 * step) - intercept**2 / 2
+        prior = (
+            2 * step * shape
+            - power @ np.log(total + stretched * np.expm1(2 * step))
+            - intercept**2 / 2
+        )
         return prior + likelihood.log_density(f + np.expm1(step) * change)
 
     level, tried = log_density(0.0) - rng.standard_exponential(), window(_WINDOW, rng)

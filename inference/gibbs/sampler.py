@@ -1,7 +1,7 @@
 """`method="gibbs"`: chains of collapsed Gibbs sweeps, for a sparse sum of terms."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
 
 import numpy as np
 import xarray as xr
@@ -13,13 +13,12 @@ from ..results import marked_if_short, to_datatree
 from ..settings import LEAST_DRAWS, MOST_EXACT_ROWS, Settings
 from .chain import Chain
 from .corrected import CorrectedChain
-from .guide import sampler_guide
+from .guide import rematched, sampler_guide
 
 # The chains' lengths at each look at the diagnostics, as multiples of the most draws to keep.
-_LENGTHS = (0.5, 0.7, 1, 1.4, 2, 2.8, 4, 5.6, 8)
+_LENGTHS = (0.5, 0.7, 1, 1.4, 2, 2.8, 4, 5.6, 8, 11, 16)
 LONGEST = _LENGTHS[-1]
-_USUAL_TUNE = 150
-_COSTLY, _VERY_COSTLY = 80, 600  # strong weights
+_USUAL_TUNE, _MATCHED_DRAWS = 150, 120
 # Chains pause after this many sweeps, to show progress and to let an interrupt through.
 _LEG = 50
 
@@ -34,10 +33,8 @@ def takes_noise(problem: Problem) -> bool:
 
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
     """Yield the draws. Each time more are asked for, lengthen every chain, and thin it to fit."""
-    chains = _chains(problem, settings)
-    tune = _USUAL_TUNE if settings.tune_is_open else settings.tune
-    _advance(chains, settings, "Tuning", tune, sweeps=1, tuning=True)
-    first = _first_length(chains) if settings.draws_are_open else 1
+    chains = _tuned_chains(problem, settings)
+    first = _LENGTHS[0] if settings.draws_are_open else 1
     count, sweeps = round(first * settings.draws), 1
     draws = _advance(chains, settings, "Sampling", count, sweeps, keep_part=True)
     yield marked_if_short(_numbered(problem, draws, sweeps), count)
@@ -51,19 +48,26 @@ def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
         yield _numbered(problem, draws, sweeps)
 
 
-def _chains(problem: Problem, settings: Settings) -> list[Chain]:
+def _tuned_chains(problem: Problem, settings: Settings) -> Sequence[Chain]:
+    """If proposals are often refused in the first part of the tuning, the surrogate is matched again."""
+    tune = _USUAL_TUNE if settings.tune_is_open else settings.tune
     if problem.is_normal:
-        return [Chain(problem, rng) for rng in settings.generators()]
-    guide = sampler_guide(problem, np.random.default_rng(settings.seed))
+        chains = [Chain(problem, rng) for rng in settings.generators()]
+        _advance(chains, settings, "Tuning", tune, tuning=True)
+        return chains
+    guide = sampler_guide(problem, rng := np.random.default_rng(settings.seed))
     posed = guide.surrogate.pose(problem)
-    return [CorrectedChain(problem, guide, posed, rng) for rng in settings.generators()]
-
-
-def _first_length(chains: list[Chain]) -> float:
-    """Where a sweep is costly beside a look at the diagnostics, look sooner."""
-    strong = np.median([chain.strong for chain in chains])
-    is_costly = strong > _COSTLY or isinstance(chains[0], CorrectedChain)
-    return _LENGTHS[0 if strong > _VERY_COSTLY else 1 if is_costly else 2]
+    corrected = [CorrectedChain(problem, guide, posed, own) for own in settings.generators()]
+    early = _advance(corrected, settings, "Tuning", tune, tuning=True)
+    if any(chain.caution > 1 for chain in corrected):
+        later = reduce(_joined, (select(own, slice(tune // 3, None)) for own in early))
+        few = select(later, slice(None, None, 1 + len(later["decay"]) // _MATCHED_DRAWS))
+        guide = rematched(problem, guide.surrogate, {**few, **problem.block.derived(few)}, rng)
+        posed = guide.surrogate.pose(problem)
+        for chain in corrected:
+            chain.follow(guide, posed)
+        _advance(corrected, settings, "Tuning further", tune, tuning=True)
+    return corrected
 
 
 def _numbered(problem: Problem, draws: list[Draws], sweeps: int) -> xr.DataTree:
@@ -77,23 +81,26 @@ def _joined(old: Draws, new: Draws) -> Draws:
 
 
 def _advance(
-    chains: list[Chain],
+    chains: Sequence[Chain],
     settings: Settings,
     label: str,
     count: int,
-    sweeps: int,
+    sweeps: int = 1,
     tuning: bool = False,
     keep_part: bool = False,
 ) -> list[Draws]:
     """`count` more draws of each chain, `sweeps` apart. With `keep_part`, Ctrl-C gives those so far."""
     kept: list[list[Draws]] = [[] for _ in chains]
+    if not tuning:  # a term that one chain has found may be due in the others
+        often = np.mean([chain.often for chain in chains], axis=0)
+        for chain in chains:
+            chain.attend(often)
 
     def leg(index: int, steps: int) -> None:
         for _ in range(steps):
             for _ in range(sweeps):
                 chains[index].step(tuning)
-            if not tuning:
-                kept[index].append(chains[index].record())
+            kept[index].append(chains[index].record())
 
     try:
         with settings.progress(label, count * len(chains)) as bar:
@@ -104,4 +111,4 @@ def _advance(
     except KeyboardInterrupt:
         if not keep_part or (count := min(map(len, kept))) < LEAST_DRAWS:
             raise
-    return [chain.complete(own[:count]) for chain, own in zip(chains, kept, strict=True) if own]
+    return [chain.complete(own[:count]) for chain, own in zip(chains, kept, strict=True)]

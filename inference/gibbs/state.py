@@ -64,8 +64,9 @@ class Setting(NamedTuple):
     state: State
     priors: Hyperpriors
     shapes: np.ndarray  # of each term
-    visit: np.ndarray
-    floor: float  # the log variance at or below which a term is inactive
+    visit: np.ndarray  # the chance that a sweep looks at each term while it is inactive
+    rounds: np.ndarray  # how many times a visit redraws each term
+    floor: float  # the log variance at or below which a term, or one of its weights, is inactive
     rows: int
     effort: Effort
 
@@ -79,3 +80,20 @@ def term_shapes(terms: Terms, state: State) -> np.ndarray:
         for place in range(family + 1):
             shapes[term] *= state.input_activity[terms.inputs[term, place]]
     return shapes
+
+
+@compiled
+def column_variances(
+    log_frequency: np.ndarray, log_variance: float, decay: float, floor: float
+) -> np.ndarray:
+    """Of a term's weights. One at or below the floor is inactive, and has 0."""
+    variance = np.zeros(len(log_frequency))
+    for i, own in enumerate(log_frequency):
+        if log_variance - decay * own > floor:
+            variance[i] = np.exp(log_variance - decay * own)
+    return variance
+
+
+@compiled
+def frequencies_of(terms: Terms, term: int) -> np.ndarray:
+    return terms.log_frequency[terms.starts[term] : terms.starts[term + 1]]

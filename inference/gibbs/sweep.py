@@ -22,9 +22,8 @@ import numpy as np
 from ...models.algebra.evidence import Moments
 from ...models.algebra.lapack import compiled
 from .conditionals import draw_term, exchange
-from .focus import Columns, dot, focus_on, release
-from .hyperparameters import draw_families, draw_noise
-from .state import Setting, State, Terms
+from .focus import Columns, focus_on, release
+from .state import Setting, State, Terms, column_variances, frequencies_of
 
 # A block takes whole groups of terms until it has the first count of columns, but stops at the second.
 _BLOCK_COLUMNS = (96, 224)
@@ -50,8 +49,12 @@ def plan_sweep(setting: Setting, rng: np.random.Generator) -> Plan:
     for term in range(len(visit)):
         start, stop = terms.starts[term], terms.starts[term + 1]
         active = state.log_term_variance[term] > setting.floor
-        if not active:
-            state.weight[start:stop] = 0.0
+        for column in range(start, stop):
+            if (
+                state.log_term_variance[term] - state.decay[term] * terms.log_frequency[column]
+                <= setting.floor
+            ):
+                state.weight[column] = 0.0
         if active or rng.random() < visit[term]:
             chosen[count] = term
             for own in terms.inputs[term]:
@@ -79,7 +82,7 @@ def _blocks(terms: Terms, plan: Plan) -> list[np.ndarray]:
 
 
 @compiled
-def _either_way(count: int, rng: np.random.Generator) -> range:
+def either_way(count: int, rng: np.random.Generator) -> range:
     return range(0, count, 1) if rng.random() < 0.5 else range(count - 1, -1, -1)
 
 
@@ -90,7 +93,7 @@ def _update_block(
     """Redraw each term, and then try exchanges."""
     state, family = setting.state, setting.terms.family
     matters = np.log(state.noise_variance[0] / setting.rows)
-    for step in _either_way(len(block) * (1 + setting.effort.exchanges), rng):
+    for step in either_way(len(block) * (1 + setting.effort.exchanges), rng):
         term = block[step % len(block)]
         if step < len(block):
             focus = focus_on(own, np.full(1, term), setting, rng)
@@ -100,9 +103,7 @@ def _update_block(
             largest = max(state.log_term_variance[term], state.log_term_variance[other])
             if term == other or family[term] != family[other] or largest <= matters:
                 continue
-            pair = np.array([term, other])
-            focus = focus_on(own, pair, setting, rng)
-            exchange(pair, focus, setting, rng)
+            focus = exchange(term, other, own, setting, rng)[0]
         release(focus, own, setting)
 
 
@@ -110,7 +111,7 @@ def _update_block(
 def _update(
     blocks: list[np.ndarray], outer: Columns, setting: Setting, rng: np.random.Generator
 ) -> None:
-    for index in _either_way(len(blocks), rng):
+    for index in either_way(len(blocks), rng):
         focus = focus_on(outer, blocks[index], setting, rng)
         _update_block(blocks[index], focus.own, setting, rng)
         release(focus, outer, setting)
@@ -121,7 +122,7 @@ def _update_in_parts(
     blocks: list[np.ndarray], every: Columns, setting: Setting, rng: np.random.Generator
 ) -> None:
     parts = round((3 * len(blocks)) ** 0.25)  # which makes the factorisations' total cost least
-    for part in _either_way(parts, rng):
+    for part in either_way(parts, rng):
         own = blocks[part * len(blocks) // parts : (part + 1) * len(blocks) // parts]
         focus = focus_on(every, np.array([term for block in own for term in block]), setting, rng)
         _update(own, focus.own, setting, rng)
@@ -130,16 +131,15 @@ def _update_in_parts(
 
 @compiled
 def weight_variances(setting: Setting) -> np.ndarray:
-    """Each weight's prior variance, with zeros for the inactive terms."""
+    """Each weight's prior variance, with zeros for the inactive ones."""
     terms, state = setting.terms, setting.state
     variance = np.zeros(len(state.weight))
     variance[: terms.starts[0]] = 1.0
     for term, log_variance in enumerate(state.log_term_variance):
         if log_variance > setting.floor:
-            for column in range(terms.starts[term], terms.starts[term + 1]):
-                variance[column] = np.exp(
-                    log_variance - state.decay[term] * terms.log_frequency[column]
-                )
+            variance[terms.starts[term] : terms.starts[term + 1]] = column_variances(
+                frequencies_of(terms, term), log_variance, state.decay[term], setting.floor
+            )
     return variance
 
 
@@ -172,21 +172,3 @@ def update_terms(moments: Moments, setting: Setting, plan: Plan, rng: np.random.
         _update(blocks, every, setting, rng)
     store_weights(every, setting.state)
     return int(every.strong.sum())
-
-
-@compiled
-def sweep(moments: Moments, setting: Setting, free_noise: bool, rng: np.random.Generator) -> int:
-    """Update every variable once, under normal noise. Returns the count of strong weights."""
-    plan, state = plan_sweep(setting, rng), setting.state
-    strong = update_terms(moments, setting, plan, rng)
-    if free_noise:
-        misfit = moments.sum_squares
-        for column, weight in enumerate(state.weight):
-            if weight != 0:
-                fitted = dot(moments.gram[column], state.weight, plan.spans)
-                misfit += weight * (fitted - 2 * moments.projection[column])
-        state.noise_variance[0] = draw_noise(
-            state.noise_variance[0], max(misfit, 0.0), moments.rows, setting.priors, rng
-        )
-    draw_families(setting, rng)
-    return strong

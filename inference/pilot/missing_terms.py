@@ -17,7 +17,7 @@ from .trial import Trial
 
 _FALSE_ALARM = 0.01  # for each of the three searches
 _MOST_FUNCTIONS, _MOST_INTERACTION_FUNCTIONS = 256, 150
-_BANDS = (8, 32, 96)
+_BANDS, _SIGN_FLIPS = (8, 32, 96), 500
 _SCREENED_INPUTS, _SCREENED_TRIPLES, _MOST_TRIPLES = 40, 60, 14
 _LIKELY = 0.05
 _LEADING_INPUTS, _PAIRS_A_TRIAL, _MOST_PAIRS = 8, 30, 150
@@ -47,16 +47,28 @@ class Scores:
             sums = np.bincount(
                 np.unique(values[present], return_inverse=True)[1], self.score[present]
             )
-            power = self.slack * dct(sums, norm="ortho") ** 2 / (np.mean(sums**2) + 1e-300)
             first, last = max(len(own) - 4, 1), min(len(sums), _MOST_FUNCTIONS)
-            bands = [
-                (chdtrc(width, power[start : start + width].sum()), start + width)
-                for width in _BANDS
-                for start in range(first, last - width + 1, width // 2)
-            ]
-            if bands and min(bands)[0] * len(bands) * len(self.table.inputs) < _FALSE_ALARM:
-                finer[index,] = min(max(2 * len(own), 3 * min(bands)[1] // 2), _MOST_FUNCTIONS)
+            bands = np.array(
+                [(s, s + w) for w in _BANDS for s in range(first, last - w + 1, w // 2)], dtype=int
+            ).reshape(-1, 2)
+            chances = self._band_chances(sums[None], bands)[0]
+            if (
+                not len(bands)
+                or chances.min() * len(bands) * len(self.table.inputs) >= _FALSE_ALARM
+            ):
+                continue
+            # A few large scores, as of rare events, give such power whatever their signs.
+            signs = np.random.default_rng(0).choice([-1, 1], (_SIGN_FLIPS, len(sums)))
+            if chances.min() < self._band_chances(signs * sums, bands).min():
+                end = int(bands[chances.argmin(), 1])
+                finer[index,] = min(max(2 * len(own), 3 * end // 2), _MOST_FUNCTIONS)
         return finer
+
+    def _band_chances(self, sums: np.ndarray, bands: np.ndarray) -> np.ndarray:
+        """Series x bands: the chance of so much power by luck."""
+        power = self.slack * dct(sums, norm="ortho") ** 2 / (np.mean(sums**2) + 1e-300)
+        total = power.cumsum(axis=1)[:, bands - 1]
+        return chdtrc(bands[:, 1] - bands[:, 0], total[..., 1] - total[..., 0])
 
     def finer_interactions(self) -> dict[tuple[int, ...], int]:
         """Rough surfaces chase clusters of rows and predict badly, so they must add a lot."""

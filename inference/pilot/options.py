@@ -88,7 +88,7 @@ def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
     if not (simple and is_free and anova is asked and _weights_rows(last)):
         return selected(last)
     return selected(last)._replace(
-        fallback=selected(simple[-1]), most_error=proposers.MUCH_WORSE * simple[-1].error, rows=rows
+        fallback=selected(simple[-1]), most_error=simple[-1].most_error, rows=rows
     )
 
 

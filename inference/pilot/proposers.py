@@ -34,7 +34,6 @@ _HEAVY = 0.02
 _GROSS = 0.4  # the gain for each row that only gross errors bring
 _DISCOUNTED = 3.0  # robust sds
 _MOSTLY_TIED = 0.5
-MUCH_WORSE = 1.6  # held-out squared error; short trials differ by a third by chance
 _WIDE_RATIO = 1.5  # over a narrower range the logarithm is all but straight
 # For each row. The score flatters raw inputs: a term that fits one far row has seen it, even held out.
 _RAW_PRICE = 0.1
@@ -90,7 +89,7 @@ def _keeps_the_signal(before: Trial, after: Trial) -> bool:
     Then its mean predicts worse, or the inputs can tell which rows it discounts. That last is borne only
     where gross errors leave no choice.
     """
-    if after.error > MUCH_WORSE * before.error:
+    if after.error > before.most_error:
         return False
     is_forced = (
         after.score - before.score > _GROSS * after.table.rows and after.error <= before.error

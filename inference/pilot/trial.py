@@ -11,6 +11,7 @@ from ...models.likelihoods.counts import are_counts
 from ...models.sparse_anova import SparseAnova
 from ...tables.table import Table
 from ..gibbs.guide import by_sweeps
+from ..settings import THRESHOLD
 from ..surrogate.leave_out import Cavity, LeaveOut
 from .residuals import FAR, is_noise_free
 
@@ -19,6 +20,7 @@ _ROUNDS, _SLOW_ROUNDS = 6, 14
 _HELD_OUT_DRAWS = 4
 # When this part of the rows share one target, a narrow distribution can shrink onto it.
 TIED = 0.2
+_MUCH_WORSE = 1.6  # held-out squared error; short trials differ by a third by chance
 _MOST_WRITTEN_OFF = (0.25, 0.03)  # of the rows, in a table without such ties and with them
 
 
@@ -81,6 +83,12 @@ class Trial:
     def error(self) -> float:
         """The variance of the held-out residuals, in the units of the linked target."""
         return float(np.var(self.noise.observed - self.cavity.mean) * self.table.scale.unit**2)
+
+    @property
+    def most_error(self) -> float:
+        """Past this, other noise has taken over a part of f that is large enough to matter."""
+        whole = np.var(self.noise.observed) * self.table.scale.unit**2
+        return max(_MUCH_WORSE * self.error, self.error + THRESHOLD * float(whole))
 
     @cached_property
     def is_noise_free(self) -> bool:

@@ -18,6 +18,7 @@ _WARM_UPS, _WARM_UP_STEPS = 3, 5
 _SPREAD_WEIGHTS_A_STEP = 6
 _GROSS = 8.0  # sizes
 _FIRST_WIDTH, _WIDEST = 3.0, 12.0
+_LEARNING_STEPS = 30
 
 
 class NoiseChain:
@@ -34,9 +35,17 @@ class NoiseChain:
             self.variables[noise.likelihood.size_name] = np.float64(1.0)
         self.spread_weight, self.spread = np.zeros(len(self._design)), np.ones(rows)
         self.effect = np.zeros(len(guide.group_target))
-        self._widths = np.full(len(self._priors) + len(self._design), _FIRST_WIDTH)
         self._turn = 0
-        self.f: np.ndarray | None = None  # the one that the effects go with
+        self.forget()
+        self.f: Any = None  # the one that the effects go with
+
+    def forget(self) -> None:
+        """Start tuning afresh."""
+        # A step in one variable's logarithm moves the later ones, and then f, by these multiples of it.
+        # Steps take turns between the plain directions and the learned ones, which may be poor.
+        self._directions = np.stack([np.eye(len(self._priors), len(self._priors) + 1)] * 2)
+        self._widths = np.full((2, len(self._priors) + len(self._design)), _FIRST_WIDTH)
+        self._history: list[list[float]] = []
 
     def warm_up(self, f: np.ndarray) -> None:
         for _ in range(_WARM_UPS):
@@ -58,20 +67,32 @@ class NoiseChain:
         self.spread = np.exp(self.spread_weight @ self._design)
 
     @np.errstate(all="ignore")  # proposals probe extremes, and what is not finite is rejected
-    def step(self, f: np.ndarray, tuning: bool) -> None:
+    def step(self, f: np.ndarray, tuning: bool, intercept: float = 0.0) -> float:
+        """Returns how far f's `intercept` has moved, which is 0 unless `learn` has been called."""
         self.draw_effects(f)
-        if not len(self._widths):
-            return
+        if not self._widths.size:
+            return 0.0
         place = None
         if self.noise.group_effects:
             mean, sd = self.guide.under(self.variables, self.spread).effects_given(f)
             place = (self.effect - mean) / sd
-        density = self._log_density(f, place, self.variables, self.spread)[0]
+        density, moved = self._log_density(f, place, self.variables, self.spread)[0], intercept
         count = min(len(self._design), _SPREAD_WEIGHTS_A_STEP)
-        weights = [(self._turn + k) % len(self._design) for k in range(count)]
-        self._turn += count
+        weights = [(self._turn * count + k) % len(self._design) for k in range(count)]
+        self._turn += 1
         for index in [*range(len(self._priors)), *(len(self._priors) + k for k in weights)]:
-            density = self._draw_variable(index, f, place, density, tuning)
+            density, shift = self._draw_variable(index, moved, place, density, tuning)
+            moved += shift
+        return moved - intercept
+
+    def learn(self) -> None:
+        """How the variables and the level of f go together. Under skewed noise, none moves far alone."""
+        level = np.average(self.f, weights=self.guide.precision)
+        self._history.append([*(np.log(self.variables[name]) for name, _ in self._priors), level])
+        if self._priors and (count := len(self._history)) % _LEARNING_STEPS == 0:
+            covariance = np.cov(np.transpose(self._history[count // 4 :]))
+            factor = np.linalg.cholesky(covariance + np.diag(np.diag(covariance) / count + 1e-12))
+            self._directions[1] = (factor / np.diag(factor)).T[:-1]
 
     def _log_density(
         self, f: np.ndarray, place: Any, variables: Any, spread: Any
@@ -85,41 +106,40 @@ class NoiseChain:
         rows = noise.log_likelihood(noise.predictor(f, effect, spread), variables, spread)
         return total + rows.sum(), effect
 
-    def _moved(self, index: int, step: float) -> tuple[Any, np.ndarray, np.ndarray, float]:
-        """The variables, the spread's weights and the spread after a step, and the log prior ratio."""
+    def _moved(self, index: int, step: float) -> tuple[Any, np.ndarray, np.ndarray, float, float]:
+        """The variables, the spread's weights, the spread and the shift in f after a step, and the log
+        prior ratio of the noise."""
         if index < len(self._priors):
-            name, prior = self._priors[index]
-            value = self.variables[name] * np.exp(step)
-            ratio = prior.shape * step - prior.rate * (value - self.variables[name])
-            return self.variables | {name: value}, self.spread_weight, self.spread, ratio
+            *steps, shift = step * self._directions[self._turn % 2, index]
+            variables, ratio = {}, 0.0
+            for (name, prior), own in zip(self._priors, steps, strict=True):
+                variables[name] = self.variables[name] * np.exp(own)
+                ratio += prior.shape * own - prior.rate * (variables[name] - self.variables[name])
+            return variables, self.spread_weight, self.spread, shift, ratio
         index, weight = index - len(self._priors), self.spread_weight.copy()
         ratio = -self._spread_precision[index] * step * (weight[index] + step / 2)
         weight[index] += step
-        return self.variables, weight, self.spread * np.exp(step * self._design[index]), ratio
+        return self.variables, weight, self.spread * np.exp(step * self._design[index]), 0.0, ratio
 
     def _draw_variable(
-        self, index: int, f: np.ndarray, place: Any, density: float, tuning: bool
-    ) -> float:
-        level, tried = (
-            density - self.rng.standard_exponential(),
-            window(self._widths[index], self.rng),
-        )
+        self, index: int, intercept: float, place: Any, density: float, tuning: bool
+    ) -> tuple[float, float]:
+        """Returns the new density, and the shift in f."""
+        level = density - self.rng.standard_exponential()
+        widths = self._widths[self._turn % 2 * (index < len(self._priors))]
+        tried = window(widths[index], self.rng)
         while True:
-            variables, weight, spread, prior_ratio = self._moved(index, tried.step)
+            variables, weight, spread, shift, prior_ratio = self._moved(index, tried.step)
+            f = self.f + shift if shift else self.f
             density, effect = self._log_density(f, place, variables, spread)
-            if density + prior_ratio >= level:
+            if density + prior_ratio - shift * (intercept + shift / 2) >= level:
                 break
             tried = shrink(tried, self.rng)
-        self.variables, self.spread_weight, self.spread, self.effect = (
-            variables,
-            weight,
-            spread,
-            effect,
-        )
+        self.variables, self.spread_weight, self.spread = variables, weight, spread
+        self.f, self.effect = f, effect
         if tuning:  # towards a window of some six posterior sds
-            width = 0.75 * self._widths[index] + 0.25 * 7 * abs(tried.step)
-            self._widths[index] = min(width, _WIDEST)
-        return density
+            widths[index] = min(0.75 * widths[index] + 0.25 * 7 * abs(tried.step), _WIDEST)
+        return density, shift
 
     @np.errstate(all="ignore")
     def draw_effects(self, f: np.ndarray) -> None:

@@ -79,12 +79,9 @@ class Surrogate:
         return float(np.mean(1 - (1 - self.covariance.shrink) ** 2))
 
     def under(self, variables: Any, spread: Any) -> "Surrogate":
-        """With the precisions of these values of a grouped noise's variables."""
-        assert self.noise.group_effects
-        size, group_size = (
-            self.noise.likelihood.size(variables),
-            self.noise.group_effects.size(variables),
-        )
+        """With the precisions of these values of the noise's variables."""
+        effects, size = self.noise.group_effects, self.noise.likelihood.size(variables)
+        group_size = effects.size(variables) if effects else self.group_size
         precision = self.precision * (self.size * self.spread / (size * spread)) ** 2
         group_precision = self.group_precision * (self.group_size / group_size) ** 2
         targets = self.row_target, precision, self.group_target, group_precision

@@ -273,10 +273,10 @@ def normals_of(
     weight: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """The inverse of `weights_at`. A weight with no scale says nothing, so its number is drawn."""
+    """The inverse of `weights_at`. A weight of zero says nothing, so its number is drawn."""
     normals = -score
     for i in range(len(weight)):
-        standard = weight[i] / scale[i] if scale[i] > 0 else rng.standard_normal()
+        standard = weight[i] / scale[i] if weight[i] != 0 else rng.standard_normal()
         for j in range(i + 1):
             normals[j] += factor[i, j] * standard
     return normals

@@ -32,3 +32,16 @@ def test_divergences_beyond_a_stray_one_are_a_problem(small, small_fit):
 
     assert not problems_after(diverging(1), small, small_fit)
     assert "12 of 4000 draws diverged" in problems_after(diverging(12), small, small_fit)
+
+
+def test_a_term_is_watched_if_it_matters_in_even_one_chain(small, small_fit):
+    def stuck_at(share):
+        def spoil(idata):
+            values = idata["posterior"]["term_share"].values
+            values[..., 1] = 1e-4 * np.random.default_rng(0).random(values.shape[:2])
+            values[0, :, 1] += share
+
+        return spoil
+
+    assert "for term_share[b]" in problems_after(stuck_at(0.01), small, small_fit)
+    assert not problems_after(stuck_at(0.001), small, small_fit)

@@ -145,11 +145,8 @@ def test_the_evidence_under_a_surrogate_is_in_the_targets_units(fit, table):
     assert grouped == pytest.approx(plain, abs=1)
 
 
-def test_a_chain_that_cannot_mix_gives_way_to_the_surrogate_and_says_so(fit, table, monkeypatch):
+def test_a_chain_that_cannot_mix_says_so_and_is_not_replaced(fit, table, monkeypatch):
     monkeypatch.setattr(CorrectedChain, "step", lambda chain, tuning: None)
     events, model = table.assign(y=table.y > 1), anova(likelihood="bernoulli")
-    fitted = fit(events, model=model, inputs=["a", "b"])
-    assert fitted.diagnostics().approximate
-    assert "mixed too slowly" in " ".join(fitted.notes)
     with pytest.warns(pmr.ConvergenceWarning):
-        assert not fit(events, model=model, inputs=["a", "b"], draws=50).diagnostics().approximate
+        assert not fit(events, model=model, inputs=["a", "b"]).diagnostics().approximate

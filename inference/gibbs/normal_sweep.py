@@ -1,0 +1,41 @@
+"""Every step of a sweep under normal noise, in one compiled call."""
+
+import numpy as np
+
+from ...models.algebra.evidence import Moments
+from ...models.algebra.lapack import compiled
+from .collinear import exchange_next, planned_pairs
+from .faint import FAINT_ROUNDS, redraw_faint
+from .focus import dot
+from .hyperparameters import draw_families, draw_noise
+from .state import Setting
+from .sweep import plan_sweep, update_terms
+
+
+@compiled
+def sweep(
+    moments: Moments,
+    setting: Setting,
+    alike: np.ndarray,
+    free_noise: bool,
+    rng: np.random.Generator,
+) -> int:
+    """Update every variable once. Returns the count of strong weights."""
+    plan, state = plan_sweep(setting, rng), setting.state
+    strong = update_terms(moments, setting, plan, rng)
+    pairs = planned_pairs(alike, plan, len(setting.visit), rng)
+    while len(pairs):
+        pairs = exchange_next(pairs, moments, setting, plan, rng)
+    if free_noise:
+        misfit = moments.sum_squares
+        for column, weight in enumerate(state.weight):
+            if weight != 0:
+                fitted = dot(moments.gram[column], state.weight, plan.spans)
+                misfit += weight * (fitted - 2 * moments.projection[column])
+        state.noise_variance[0] = draw_noise(
+            state.noise_variance[0], max(misfit, 0.0), moments.rows, setting.priors, rng
+        )
+    for _ in range(FAINT_ROUNDS):
+        draw_families(setting, rng)
+        redraw_faint(moments, setting, rng)
+    return strong
