@@ -17,7 +17,7 @@ from ..models.priors import Gamma
 from ..tables.errors import InputError, listing
 from ..tables.frames import Data, as_frame
 from .explanation import Explanation
-from .predictive.prediction import function_and_spread
+from .predictive.prediction import new_rows
 
 _CHECKED_ROWS = 20
 
@@ -32,7 +32,7 @@ class ComponentFit(Explanation):
         values, count = self.table.encode(frame), len(self._draws["noise_sd"])
         f = np.empty((len(values), count))
         for part in chunks(len(values), count):
-            f[part] = function_and_spread(self._problem, self._draws, values[part])[0]
+            f[part] = new_rows(self._problem, self._draws, values[part], None).predictor
         f = self.table.scale.unit * f.T.reshape(self._chains or 1, count // (self._chains or 1), -1)
         return xr.DataArray(
             f, dims=("chain", "draw", "row"), coords={"row": pd.Index(frame.index.tolist())}

@@ -82,7 +82,7 @@ class Explanation(display.Display):
         with one_blas_thread():
             return [
                 *(note for note in self._choices if LEAKAGE in note),
-                *self._signs(),
+                *self.failed_checks,
                 *(note for note in self._choices if LEAKAGE not in note),
                 *collinearity_notes(self.table, self._draws["input_share"], self.stand_ins),
                 # An optimiser's Gaussian has the wrong tails for importance weights.
@@ -101,7 +101,11 @@ class Explanation(display.Display):
         """A sentence on any rows that count as outliers, and as no part of the variance."""
         return ""
 
-    def _signs(self) -> list[str]:
+    @property
+    def failed_checks(self) -> list[str]:
+        return []
+
+    def _noise_sections(self) -> list[display.Section]:
         return []
 
     def diagnostics(self) -> Diagnostics:
@@ -293,4 +297,6 @@ class Explanation(display.Display):
             display.ranking_sections(self.relevance().join(self._findings), terms),
             self._diagnostics,
         )
-        return display.Page(heading, checks.verdict, checks.ok, sections, self._notes)
+        return display.Page(
+            heading, checks.verdict, checks.ok, sections + self._noise_sections(), self._notes
+        )

@@ -23,13 +23,16 @@ from ..models.sparse_anova import SparseAnova
 from ..tables.errors import InputError, unknown
 from ..tables.frames import Data
 from ..tables.io.partitions import Partitions, partitioned
-from ..tables.preparation import Grouping, prepare
+from ..tables.preparation import Grouping, Timing, prepare
 from ..tables.table import Table
 from ..tables.target import Censor
 from .diagnostics import MIN_ESS, ConvergenceWarning
 from .fit import Fit
 from .source import as_source
 
+_IN_MEMORY = (
+    "Only SparseAnova, without groups or a time, fits a table that is not in memory. Load a sample."
+)
 _WORTH_A_TRY = MIN_ESS / 4  # effective draws that longer chains must promise
 
 
@@ -53,6 +56,7 @@ def fit(
     formula: str | None = None,
     inputs: Iterable[Hashable] | None = None,
     groups: Grouping = None,
+    time: Timing = None,
     censor: Censor = None,
     missing: Iterable[float] | None = None,
     model: Model | None = None,
@@ -72,12 +76,15 @@ def fit(
         The table, and the name of the column to explain, or its values. The table is a pandas or Polars
         frame or an array; for `SparseAnova`, also a Dask DataFrame or the path of a Parquet data set.
     formula
-        In place of `target` and `inputs`, such as "mpg ~ log(weight) * year + C(origin)".
+        In place of `target` and `inputs`, such as "mpg ~ log(weight) * year + C(origin) + (year | maker)".
     inputs
         The columns to explain it with. Unset, all the others.
     groups
-        A column that names each row's batch. Unset, rows with identical inputs are grouped; False
-        takes every row as independent.
+        A column that names each row's subject or batch, or a list of such columns, nested or crossed.
+        Unset, repeated rows and clusters are looked for. False takes every row as independent.
+    time
+        A column of numbers or dates, in whose order the noise is autocorrelated, within any groups.
+        Unset, a date column or the rows' own order is tried. False has no autocorrelation.
     censor
         The limits at which the target was cut off, such as (None, 50); or a column that is True or
         "right" where the target is only a lower bound, and "left" where it is an upper one.
@@ -104,15 +111,22 @@ def fit(
     if method is not None and method not in METHODS:
         raise unknown("method", method, METHODS)
     data, partitions = _in_memory(data, asked, groups)
-    table = prepare(data, target, inputs, False if partitions else groups, censor, formula, missing)
+    table = prepare(
+        data, target, inputs, False if partitions else groups, censor, formula, missing, time
+    )
+    if partitions and table.is_dependent:
+        raise InputError(_IN_MEMORY)
     shaped, notes = (
         (asked, []) if table.interactions is None else asked.with_terms(table.interactions)
     )
+    if groups is False or partitions:
+        shaped = replace(shaped, clusters=shaped.clusters or False)
     arguments = {
         "target": None if formula else table.target_name,
         "formula": formula,
         "inputs": None if inputs is None else table.names,
         "groups": groups,
+        "time": time,
         "censor": censor,
         "missing": missing,
         "model": asked,
@@ -181,9 +195,7 @@ def _in_memory(data: Data, model: Model, groups: Grouping) -> tuple[Data, Partit
         return data, None
     sample, is_whole = partitions.sample()
     if not is_whole and (not isinstance(model, SparseAnova) or groups not in (None, False)):
-        raise InputError(
-            "Only SparseAnova, without groups, fits a table that is not in memory. Load it, or a sample."
-        )
+        raise InputError(_IN_MEMORY)
     return sample, None if is_whole else partitions
 
 

@@ -26,6 +26,7 @@ from pymc_relevance.models.likelihoods.likelihood import LIKELIHOODS
 from pymc_relevance.tables.preparation import prepare
 from pymc_relevance.tables.scale import Scale
 from pymc_relevance.tables.target import Censoring
+from pymc_relevance.tables.times import Times
 from scipy import special, stats
 
 import pymc_relevance as pmr
@@ -61,6 +62,9 @@ PATHS = {
         for grouped in (False, True)
     },
     "heteroscedastic, groups": {"likelihood": "normal", "grouped": True, "spread": ["x0"]},
+    "slopes": {"likelihood": "normal", "grouped": True, "slopes": {("batch", "x0"): 1}},
+    "autocorrelation": {"likelihood": "normal", "autocorrelation": True},
+    "poisson, autocorrelation": {"likelihood": "poisson", "autocorrelation": True},
     "censored student-t, groups": {"likelihood": "student-t", "grouped": True, "censor": 1.0},
 }
 DRAWS, THINNING = 200, 10
@@ -76,7 +80,10 @@ def fixed_table(rows, inputs, likelihood="normal", grouped=False, censor=None):
     frame = frame.assign(batch=np.arange(rows) // 4) if grouped else frame
     table = prepare(frame, "y", groups="batch" if grouped else None)
     scale = SCALES.get(likelihood, Scale("identity", 0.0, 1.0))
-    return replace(table, given_scale=scale, censoring=censor and Censoring(upper=censor))
+    time = Times(np.arange(rows) ** 1.2)  # for a model that asks for it
+    return replace(
+        table, time=time, given_scale=scale, censoring=censor and Censoring(upper=censor)
+    )
 
 
 def with_target(table, y):

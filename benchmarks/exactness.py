@@ -69,6 +69,34 @@ def repeats():
     return table.assign(y=table.y + rng.normal(0, 0.5, len(table))), {"model": model}
 
 
+def panel(likelihood="normal"):
+    """Subjects crossed with items, and a random slope."""
+    rng, table = np.random.default_rng(1), table_of("normal", False)
+    subject, item = np.divmod(np.arange(len(table)), 10)
+    f = 2 * table.a - 1 + rng.normal(0, 0.7, 20)[subject] + rng.normal(0, 0.7, 10)[item]
+    f += rng.normal(0, 2, 20)[subject] * (table.a - 0.5)
+    table = table.assign(subject=subject, item=item).assign(
+        y=TARGETS[likelihood](rng, f.to_numpy())
+    )
+    model = pmr.SparseAnova(likelihood=likelihood, slopes={("subject", "a"): 1})
+    return table[["a", "b", "subject", "item", "y"]], {
+        "model": model,
+        "groups": ["subject", "item"],
+    }
+
+
+def series(likelihood="normal"):
+    """At uneven times, which are no input."""
+    rng, table = np.random.default_rng(1), table_of("normal", False)
+    time = np.cumsum(rng.integers(1, 4, len(table)))
+    drift = np.linalg.cholesky(0.95 ** np.abs(time[:, None] - time)) @ rng.standard_normal(
+        len(time)
+    )
+    table = table.assign(t=time, y=TARGETS[likelihood](rng, 2 * table.a.to_numpy() - 1 + drift))
+    model = pmr.SparseAnova(likelihood=likelihood)
+    return table[["a", "b", "t", "y"]], {"model": model, "inputs": ["a", "b"], "time": "t"}
+
+
 CASES = {
     **{
         f"{name}{', groups' * grouped}": lambda name=name, grouped=grouped: usual(name, grouped)
@@ -78,6 +106,11 @@ CASES = {
     "heteroscedastic, groups": lambda: usual("normal", True, spread=["b"]),
     "censored normal, groups": lambda: usual("normal", True, (-1.5, 0.5)),
     "censored student-t": lambda: usual("student-t", False, (None, 0.5)),
+    "panel": panel,
+    "panel of counts": lambda: panel("poisson"),
+    "series": series,
+    "series, student-t": lambda: series("student-t"),
+    "series of counts": lambda: series("poisson"),
     "repeats": repeats,
     "binary pairs": binary_pairs,
     "14 events": rare_events,
@@ -138,6 +171,7 @@ def compare(case, method=None):
         "of": z.idxmax(),
         "upper share": float(ours["input_share"][..., 0].quantile(0.945)),
         "pm.sample's": float(theirs["input_share"][..., 0].quantile(0.945)),
+        "its ESS of the share": float(az.ess(theirs["input_share"].values[..., 0])),
         "its divergences": int(plain["sample_stats"]["diverging"].sum()),
     }
 

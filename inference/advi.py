@@ -26,7 +26,7 @@ _STEP_SIZES = (0.05, 0.02, 0.008)
 _CONVERGED = 0.1
 _ELBO_DRAWS = 100
 _START_SD = 0.1
-# With more weights, or with group effects, the real likelihood would take as long as a sampler does.
+# With more weights, or with random effects, the real likelihood would take as long as a sampler does.
 _MOST_WEIGHTS = 150
 
 
@@ -39,7 +39,7 @@ class Advi:
 
     def takes_noise(self, problem: Problem) -> bool:
         return problem.is_normal or (
-            problem.block.size <= _MOST_WEIGHTS and not problem.noise.group_effects
+            problem.block.size <= _MOST_WEIGHTS and not problem.noise.effects
         )
 
     def run(self, problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:

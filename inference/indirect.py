@@ -95,11 +95,10 @@ def _evidence_gap(
         relative = surrogate.level * (problem.table.scale.unit / noise_sd) ** 2
         gap = noise.log_likelihood(predictor, chain.variables, chain.spread).sum()
         gap -= _log_normal(surrogate.row_target - predictor, surrogate.precision * relative)
-        if noise.group_effects:
-            gap += noise.group_effects.log_density(chain.effect, chain.variables).sum()
-            gap -= _log_normal(
-                surrogate.group_target - chain.effect, surrogate.group_precision * relative
-            )
+        if effects := noise.effects:
+            gap += effects.log_density(chain.effect, chain.variables).sum()
+            missed = surrogate.group_target - effects.innovations(chain.effect, surrogate.law[0])
+            gap -= _log_normal(missed, surrogate.group_precision * relative)
         gaps.append(gap)
     return float(np.mean(gaps) - surrogate.covariance.log_determinant / 2)
 

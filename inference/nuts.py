@@ -25,7 +25,8 @@ def supports(problem: Problem) -> bool:
 
 
 def takes_noise(problem: Problem) -> bool:
-    return problem.is_normal or problem.table.rows <= MOST_EXACT_ROWS
+    is_serial = problem.noise.effects and problem.noise.effects.is_serial
+    return problem.is_normal or (problem.table.rows <= MOST_EXACT_ROWS and not is_serial)
 
 
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:

@@ -37,6 +37,36 @@ class Gamma:
     def log_density_of_log(self, log_value: Any) -> Any:
         return self.shape * log_value - self.rate * np.exp(log_value) - self.log_normaliser
 
+    def unbounded(self, value: Any) -> Any:
+        return np.log(value)
+
+    def bounded(self, position: Any) -> Any:
+        return np.exp(position)
+
+    def moved(self, value: Any, step: float) -> tuple[Any, float]:
+        """After a step on the unbounded scale; and the change in the log density on that scale."""
+        new = value * np.exp(step)
+        return new, self.shape * step - self.rate * (new - value)
+
     def __iter__(self) -> Iterator[float]:
         """So that a model can write `pm.Gamma(name, *prior)`."""
         return iter((float(self.shape), float(self.rate)))
+
+
+class Correlation:
+    """Uniform from -1 to 1."""
+
+    mean = 0.0
+
+    def unbounded(self, value: Any) -> Any:
+        return np.arctanh(value)
+
+    def bounded(self, position: Any) -> Any:
+        return np.tanh(position)
+
+    def moved(self, value: Any, step: float) -> tuple[Any, float]:
+        new = np.tanh(np.arctanh(value) + step)
+        return new, np.log1p(-(new**2)) - np.log1p(-(value**2))
+
+
+type Prior = Gamma | Correlation

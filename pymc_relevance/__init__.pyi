@@ -35,6 +35,7 @@ from .report.checks import plot_loo_pit as plot_loo_pit
 from .report.checks import plot_trace as plot_trace
 from .report.effects import plot_effect as plot_effect
 from .report.effects import plot_effects as plot_effects
+from .report.fitting import plot_autocorrelation as plot_autocorrelation
 from .report.fitting import plot_hinton as plot_hinton
 from .report.fitting import plot_objective as plot_objective
 from .report.fitting import plot_predictions as plot_predictions

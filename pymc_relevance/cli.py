@@ -71,7 +71,13 @@ def _add_fitting(command: argparse.ArgumentParser) -> None:
     add("--target", metavar="COL", help="the column to explain")
     add("--formula", help="in place of --target and --inputs, such as 'y ~ a * b + log(c)'")
     add("--inputs", nargs="+", metavar="COL", help="the columns to use (default: the rest)")
-    add("--groups", metavar="COL", help="a column that names each row's batch")
+    add(
+        "--groups",
+        metavar="COL",
+        action="append",
+        help="a column of subjects or batches; repeat it for more",
+    )
+    add("--time", metavar="COL", help="a column of times, in which the noise is autocorrelated")
     add("--censor", metavar="LOW:HIGH|COL", help="limits such as :50, or a column of flags")
     add(
         "--missing",

@@ -63,6 +63,7 @@ def _fit(options: Namespace, output: str | None = None) -> pmr.Fit:
         formula=options.formula,
         inputs=options.inputs,
         groups=options.groups,
+        time=options.time,
         censor=_censor(options.censor, data),
         missing=options.missing,
         model=getattr(pmr, model)(likelihood=options.likelihood),

@@ -100,6 +100,11 @@ def trust(fit: Fit) -> tuple[str, str]:
     checks = fit.diagnostics()
     if not checks.ok:
         return "bad", "Do not rely on this fit: it has not converged. " + " ".join(checks.problems)
+    if fit.failed_checks:
+        return (
+            "caution",
+            f"Use this fit with care: its residuals fail a check. {fit.failed_checks[0]}",
+        )
     if not checks.sampled:
         return "caution", f"Use this fit with care. {checks.verdict}"
     return "good", f"The computation can be trusted. {checks.verdict}"

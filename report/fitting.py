@@ -24,6 +24,17 @@ _BINS = 10
 
 
 @styled()
+def plot_autocorrelation(fit: Fit, *, ax: Axes | None = None) -> Axes:
+    """`fit.residual_autocorrelation()`, with the band that holds 95% of independent residuals'."""
+    found, ax, chance = fit.residual_autocorrelation(), panel(ax, 2.6), 2 / np.sqrt(fit.table.rows)
+    ax.axhspan(-chance, chance, color=GREY, alpha=0.2, linewidth=0)
+    ax.bar(found.index, found, width=0.4, color=BLUE)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel="Lag, in rows", ylabel="Autocorrelation of the residuals")
+    return stamped(ax, fit)
+
+
+@styled()
 def plot_predictions(fit: Fit, *, ci_prob: float = CI_PROB, ax: Axes | None = None) -> Axes:
     """`fit.fitted()`, at up to 1,000 rows. Events are shown as their rate in each tenth of the rows."""
     table, ax = fit.fitted(most=MOST_POINTS, ci_prob=ci_prob), panel(ax, 3.8)

@@ -64,6 +64,7 @@ def write_report(fit: Fit, path: PathLike) -> None:
         warnings=[note for note in fit.notes if LEAKAGE in note][:2],
         inputs=inputs.join(fit.findings()),
         interactions=interactions[interactions["prob"] > _WORTH_DRAWING].head(_TERM_ROWS),
+        components=fit.variance_components(),
         pictures=pictures,
         worst=diagnostics.table.dropna(subset="ess_bulk")
         .sort_values("ess_bulk")
@@ -135,6 +136,13 @@ def _predictions(fit: Fit) -> list[Picture]:
             checks.plot_loo_pit(fit),
             "Each row against a prediction made without it. If the intervals are honest, the curve "
             "stays near zero and p is above 0.01.",
+        ),
+        *(
+            _picture(
+                fitting.plot_autocorrelation(fit),
+                "How alike neighbouring rows are in what the inputs leave unexplained.",
+            )
+            for _ in range(bool(fit.table.time or fit.failed_checks))
         ),
     ]
 

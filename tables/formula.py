@@ -6,6 +6,7 @@ and never run as Python.
 
 import ast
 import operator
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +32,25 @@ _OPERATORS: dict[type, Any] = {
     ast.Mod: operator.mod,
     ast.USub: operator.neg,
 }
+
+
+_RANDOM = re.compile(r"\+?\s*\(((?:[^()|]|\([^()|]*\))*)\|\|?([^()|]*)\)")
+
+
+def random_terms(text: str) -> tuple[str, list[str], list[tuple[str, str]]]:
+    """A formula without terms such as (x | subject); their groups; and their slopes, as (groups, input)."""
+
+    def names(part: str, between: str) -> list[str]:
+        found = re.findall(rf"`[^`]*`|[^{between}`\s][^{between}`]*", part)
+        return [name.strip().strip("`") for name in found]
+
+    groups, slopes = [], []
+    for inputs, by in _RANDOM.findall(text):
+        groups += (columns := names(by, "/:"))
+        slopes += [
+            (own, name) for own in columns for name in names(inputs, "+") if name not in ("0", "1")
+        ]
+    return _RANDOM.sub("", text), groups, slopes
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
-"""Rows that are not independent: batches that the user names, and repeats of the same inputs."""
+"""Groups of rows: those that the user names, repeats of the same inputs, and clusters."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,31 +14,102 @@ _MANY_REPEATS = 0.05
 _FEWEST_POINTS = 10
 _FEW_VALUES = 8
 _ROWS_AN_INPUT = 5
+MOST_SETTINGS = 30  # of a factor in a designed experiment
 
 
 @dataclass(frozen=True, eq=False)
 class Groups:
     codes: np.ndarray  # each row's group, counted from 0
-    column: str | None = None  # None for rows with identical inputs
+    columns: tuple[Input, ...] = ()  # that label them. Rows with identical inputs have none.
+    labels: np.ndarray | None = None  # rows x columns, encoded
+
+    @classmethod
+    def of(cls, columns: tuple[Input, ...], labels: np.ndarray) -> "Groups":
+        """A row with no label is a group of its own."""
+        alone = np.isnan(labels).any(axis=1) * np.arange(1, len(labels) + 1)
+        return cls(_codes(np.column_stack([labels, alone])), columns, labels)
 
     @property
     def count(self) -> int:
         return int(self.codes.max()) + 1
 
+    @property
+    def name(self) -> str:
+        return ":".join(column.name for column in self.columns) or "repeated inputs"
+
+    @property
+    def are_repeats(self) -> bool:
+        return not self.columns
+
+    def hold_constant(self, values: np.ndarray) -> bool:
+        """Whether every group has just one of these values."""
+        one = np.empty(self.count)
+        one[self.codes] = values
+        return np.array_equal(one[self.codes], values, equal_nan=True)
+
+    def find(self, encode: Callable[[Input], np.ndarray]) -> np.ndarray | int:
+        """The groups of other rows, whose columns `encode` gives. -1 stands for a new group."""
+        if self.labels is None:
+            return -1
+        labelled = ~np.isnan(self.labels).any(axis=1)
+        known = pd.Series(self.codes[labelled], pd.MultiIndex.from_arrays(self.labels[labelled].T))
+        known = known[~known.index.duplicated()]
+        asked = pd.MultiIndex.from_arrays([encode(column) for column in self.columns])
+        return np.append(known.to_numpy(), -1)[known.index.get_indexer(asked)]
+
     def take(self, rows: np.ndarray) -> "Groups":
-        return Groups(pd.factorize(self.codes[rows])[0], self.column)
+        labels = None if self.labels is None else self.labels[rows]
+        return Groups(pd.factorize(self.codes[rows])[0], self.columns, labels)
 
 
-def batches(name: str, cells: pd.Series) -> Groups:
-    """A row with no label is a batch of its own."""
-    codes = pd.factorize(tidy(cells))[0]
-    unlabelled = codes < 0
-    codes[unlabelled] = codes.max() + 1 + np.arange(unlabelled.sum())
-    groups = Groups(pd.factorize(codes)[0], name)
-    if groups.count in (1, len(codes)):
-        kind = "the same in every row" if groups.count == 1 else "different in every row"
-        raise InputError(f"The groups column {name!r} is {kind}, so it groups nothing. Omit it.")
-    return groups
+def named_groups(names: Sequence[str], frame: pd.DataFrame) -> tuple[Groups, ...]:
+    """Each column's groups, and the cells of several columns where those hold repeated rows.
+
+    With its cells, a column is right both when it is crossed with another and when it is nested in it
+    under labels that recur, such as class 1 of each school.
+    """
+    columns = tuple(
+        Input(name, "category", tuple(tidy(frame[name]).dropna().drop_duplicates().tolist()))
+        for name in names
+    )
+    labels, groupings = [column.encode(frame[column.name]) for column in columns], []
+    for column, own in zip(columns, labels, strict=True):
+        if (groups := Groups.of((column,), own[:, None])).count in (1, len(frame)):
+            kind = "the same in every row" if groups.count == 1 else "different in every row"
+            raise InputError(
+                f"The groups column {column.name!r} is {kind}, so it groups nothing. Omit it."
+            )
+        groupings.append(groups)
+    for end in range(2, len(columns) + 1):
+        cells = Groups.of(columns[:end], np.column_stack(labels[:end]))
+        if 2 * cells.count <= len(frame) and all(cells.count != own.count for own in groupings):
+            groupings.append(cells)
+    return tuple(groupings)
+
+
+def possible_clusters(inputs: Sequence[Input], values: np.ndarray) -> dict[int, Groups]:
+    """By input: the sets of rows that share its values, where those might be subjects or sites.
+
+    That rules out categories, evenly spaced values such as years, and the factors of a crossed design.
+    """
+    found, sizes = {}, _value_counts(values)
+    for index, column in enumerate(inputs):
+        if column.kind != "number" or not _FEWEST_POINTS <= sizes[index] <= len(values) / 2:
+            continue
+        levels, counts = np.unique(values[~np.isnan(values[:, index]), index], return_counts=True)
+        gaps = np.diff(levels)
+        if np.sum(counts > 1) < _FEWEST_POINTS or np.isclose(gaps, np.median(gaps)).mean() >= 0.5:
+            continue
+        groups = Groups.of((column,), values[:, [index]])
+        few = min(2 * len(values) / groups.count, MOST_SETTINGS)
+        varying = (
+            n
+            for n, own in zip(sizes, values.T, strict=True)
+            if n > few and not groups.hold_constant(own)
+        )
+        if any(varying) or len(inputs) == 1:
+            found[index] = groups
+    return found
 
 
 def repeats(inputs: Sequence[Input], values: np.ndarray) -> Groups | None:
@@ -82,19 +153,6 @@ def without_copies(values: np.ndarray, target: np.ndarray) -> np.ndarray:
     by_chance = _codes(np.column_stack([points, shuffled])).max() - points.max()
     differing = len(firsts) - 1 - points.max()
     return firsts if 10 * differing < by_chance else everything
-
-
-def runs_of_rows(rows: int, groups: Groups | None, most: int) -> np.ndarray:
-    """At most `most` rows at random, in short runs that keep a group's rows together."""
-    if rows <= most:
-        return np.arange(rows)
-    rng = np.random.default_rng(0)
-    order = rng.permutation(rows)
-    if groups is not None:
-        order = order[np.argsort(groups.codes[order], kind="stable")]
-    length = 10
-    starts = length * rng.choice(rows // length, most // length, replace=False)
-    return np.sort(order[(starts[:, None] + np.arange(length)).ravel()])
 
 
 def _mostly_distinct(values: np.ndarray) -> bool:

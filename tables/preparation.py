@@ -10,18 +10,20 @@ import pandas as pd
 from . import vetting
 from .columns import Input, tidy
 from .errors import InputError, unknown
-from .formula import Formula, transformed
+from .formula import Formula, random_terms, transformed
 from .frames import Data, as_frame, with_target
-from .groups import batches, repeats, without_copies
+from .groups import named_groups, repeats, without_copies
 from .missing_codes import blanked, code_notes, codes_in
 from .scale import Scale
 from .table import Table
 from .target import Censor, Censoring, target_column
+from .times import likely_times, named_times
 
 MIN_ROWS = 10
 
-# The name of a column of batches; None to look for repeated inputs; False for independent rows.
-type Grouping = Hashable | Literal[False] | None
+# The names of columns; None to look for what they would name; False for independent rows.
+type Grouping = Hashable | list[Hashable] | Literal[False] | None
+type Timing = Hashable | Literal[False] | None
 
 
 def prepare(
@@ -32,13 +34,18 @@ def prepare(
     censor: Censor = None,
     formula: str | None = None,
     missing: Iterable[float] | None = None,
+    time: Timing = None,
 ) -> Table:
     if formula is None and target is None:
         raise InputError("Name the column to explain, as target, or give a formula.")
     if formula is not None and (target is not None or inputs is not None):
         raise InputError("A formula names the target and the inputs, so give neither beside it.")
     frame, target = with_target(data, target) if formula is None else (as_frame(data), "")
-    columns = [name for name in frame.columns if name not in (str(groups), str(censor))]
+    batches, slopes = _group_names(groups, frame), []
+    if formula is not None:
+        formula, more, slopes = random_terms(str(formula))
+        batches = _group_names(batches + more, frame)
+    columns = [name for name in frame.columns if name not in (*batches, str(censor))]
     parsed = None if formula is None else Formula.of(formula, columns)
     if parsed:
         target, inputs = parsed.target, parsed.inputs
@@ -56,9 +63,23 @@ def prepare(
     frame = blanked(frame, codes)
     if parsed:
         frame = frame.assign(**{name: transformed(name, frame) for name in parsed.transforms})
-    table = _prepare(frame, target, inputs, groups, censor)
-    table = replace(table, missing_codes=codes, notes=(*notes, *table.notes))
+    table = _prepare(frame, target, inputs, batches or groups is not False, censor, time)
+    table = replace(table, slopes=tuple(slopes), missing_codes=codes, notes=(*notes, *table.notes))
     return _with_formula(table, parsed) if parsed else table
+
+
+def _group_names(groups: Grouping, frame: pd.DataFrame) -> list[str]:
+    if groups is None or groups is False:
+        return []
+    listed = groups if isinstance(groups, list | tuple) else [groups]
+    if not all(isinstance(name, Hashable) for name in listed) or len(listed) > frame.shape[1]:
+        raise InputError(
+            "groups must name one column or several. Put the groups' labels in a column."
+        )
+    for name in listed:
+        if str(name) not in frame.columns:
+            raise unknown("groups column", name, frame.columns)
+    return list(dict.fromkeys(map(str, listed)))
 
 
 def _with_formula(table: Table, parsed: Formula) -> Table:
@@ -67,6 +88,8 @@ def _with_formula(table: Table, parsed: Formula) -> Table:
 
     kept = [term for term in parsed.interactions if set(term) <= set(table.names)]
     columns = tuple(map(marked, table.inputs))
+    if table.time and table.time.column:
+        table = replace(table, time=replace(table.time, column=marked(table.time.column)))
     return replace(table, inputs=columns, outcome=marked(table.outcome), interactions=tuple(kept))
 
 
@@ -86,22 +109,26 @@ def _prepare(
     frame: pd.DataFrame,
     target: str,
     inputs: Iterable[Hashable] | None,
-    groups: Grouping,
+    groups: list[str] | bool,
     censor: Censor,
+    time: Timing,
 ) -> Table:
+    """`groups` names columns, or says whether to look for dependent rows."""
     censoring, notes = Censoring.of(censor, frame), list(frame.attrs.get("notes", ()))
     if target not in frame.columns:
         raise unknown("target column", target, frame.columns)
-    batch = None if groups is None or groups is False else str(groups)
-    if not isinstance(groups, Hashable):
-        raise InputError("groups must be the name of one column. Put the batches' labels in one.")
-    if batch is not None and batch not in frame.columns:
-        raise unknown("groups column", groups, frame.columns)
-    roles = {
-        "target": target,
-        "groups column": batch,
-        "censor column": censoring.column if censoring else None,
-    }
+    batches = groups if isinstance(groups, list) else []
+    clock = None if time is None or time is False else str(time)
+    if not isinstance(time, Hashable):
+        raise InputError("time must be the name of one column. Put the times in one.")
+    if clock is not None and clock not in frame.columns:
+        raise unknown("time column", time, frame.columns)
+    if target in (*batches, clock):
+        raise InputError(
+            f"The target {target!r} cannot be the {'time' if target == clock else 'groups'} too."
+        )
+    roles = [("target", target), *(("groups column", name) for name in batches)]
+    roles += [("censor column", censoring.column)] if censoring and censoring.column else []
     names = _input_names(frame, roles, inputs)
 
     if inputs is None and len(frame) >= MIN_ROWS:
@@ -117,8 +144,9 @@ def _prepare(
         raise InputError(f"The target {target!r} is constant, so there is nothing to explain.")
     kept, values, remarks = _encoded_inputs(frame, names, target, asked_for=inputs is not None)
     notes += [*vetting.leakage_notes(kept, values, outcome, encoded_target), *unlabelled, *remarks]
-    if groups is not False:
-        labels = [] if batch is None else [batches(batch, frame[batch]).codes]
+    if groups:
+        labels = [own.codes for own in named_groups(batches, frame)]
+        labels += [named_times(clock, frame[clock]).values] if clock else []
         rows = without_copies(np.column_stack([values, *labels]), encoded_target)
         if copies := len(frame) - len(rows):
             notes.append(
@@ -126,11 +154,16 @@ def _prepare(
                 "row counts once."
             )
             frame, values, encoded_target = frame.iloc[rows], values[rows], encoded_target[rows]
-    table = Table(kept, values, outcome, encoded_target, frame.index, tuple(notes))
-    if batch is not None:
-        table = replace(table, groups=batches(batch, frame[batch]))
-    elif groups is None:
-        table = replace(table, groups=repeats(table.inputs, values))
+    groupings, times = named_groups(batches, frame), None
+    if groups is True and (found := repeats(kept, values)):
+        groupings = (found,)
+    if clock is not None:
+        times = named_times(clock, frame[clock])
+    elif groups and time is None:
+        times = likely_times(kept, values, encoded_target, groupings)
+    table = Table(
+        kept, values, outcome, encoded_target, frame.index, tuple(notes), groupings, times
+    )
     return _censored(table, frame, censoring) if censoring else table
 
 
@@ -179,10 +212,10 @@ def _censored(table: Table, frame: pd.DataFrame, censoring: Censoring) -> Table:
 
 
 def _input_names(
-    frame: pd.DataFrame, roles: dict[str, str | None], inputs: Iterable[Hashable] | None
+    frame: pd.DataFrame, roles: list[tuple[str, str]], inputs: Iterable[Hashable] | None
 ) -> list[str]:
     """`roles` are the columns that have another job."""
-    taken = [name for name in roles.values() if name is not None]
+    taken = [name for _, name in roles]
     if len(set(taken)) < len(taken):
         raise InputError("The target, the groups and the censor flags must be different columns.")
     if inputs is None:
@@ -191,7 +224,7 @@ def _input_names(
     for name in asked:
         if name not in frame.columns:
             raise unknown("input column", name, frame.columns)
-    for role, other in roles.items():
+    for role, other in roles:
         if other in asked:
             raise InputError(
                 f"The {role} {other!r} cannot be an input too. Take it out of the inputs."

@@ -15,6 +15,9 @@ from .groups import Groups
 from .missing_codes import Codes, blanked
 from .scale import Link, Scale
 from .target import Censoring
+from .times import Times
+
+_BLOCKS, _LEAST_BLOCK, _RUN = 20, 5, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +28,14 @@ class Table:
     encoded_target: np.ndarray
     index: pd.Index
     notes: tuple[str, ...] = ()
-    groups: Groups | None = None
+    groupings: tuple[Groups, ...] = ()
+    time: Times | None = None
     censoring: Censoring | None = None
     censored: np.ndarray | None = (
         None  # 1 for a lower bound and -1 for an upper one, if there are any
     )
     interactions: tuple[tuple[str, ...], ...] | None = None  # those that a formula names
+    slopes: tuple[tuple[str, str], ...] = ()  # a formula's random ones: the groups, and the input
     unsampled_rows: int = 0  # of a table out of memory, of which these rows are a sample
     missing_codes: Codes = field(default_factory=dict)
     given_scale: Scale | None = None  # a likelihood's. Unset, the target is standardised.
@@ -56,9 +61,35 @@ class Table:
         return self.rows + self.unsampled_rows
 
     @property
+    def is_dependent(self) -> bool:
+        return bool(self.groupings or self.time)
+
+    @cached_property
     def group_codes(self) -> np.ndarray:
-        """What is held out together: each row's group, or without groups the row alone."""
-        return self.groups.codes if self.groups else np.arange(self.rows)
+        """What is held out together: a row's group, or else its block of time, or the row alone.
+
+        The groups are the first that were named, or the largest that those are nested in.
+        """
+        if self.groupings and not (self.time and all(own.are_repeats for own in self.groupings)):
+            outer = [own for own in self.groupings if self.groupings[0].hold_constant(own.codes)]
+            return min(outer, key=lambda own: own.count).codes
+        if self.time is None:
+            return np.arange(self.rows)
+        before = np.searchsorted(np.sort(self.time.values), self.time.values)
+        return pd.factorize(before // max(-(-self.rows // _BLOCKS), _LEAST_BLOCK))[0]
+
+    def runs_of_rows(self, most: int) -> np.ndarray:
+        """At most `most` rows at random, in short runs that keep neighbours in a group or in time."""
+        if self.rows <= most:
+            return np.arange(self.rows)
+        rng = np.random.default_rng(0)
+        order = rng.permutation(self.rows)
+        keys = [self.time.values] if self.time else []
+        keys += [own.codes for own in sorted(self.groupings, key=lambda own: own.count)[-1:]]
+        if keys:
+            order = order[np.lexsort([key[order] for key in keys])]
+        starts = _RUN * rng.choice(self.rows // _RUN, most // _RUN, replace=False)
+        return np.sort(order[(starts[:, None] + np.arange(_RUN)).ravel()])
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -102,6 +133,25 @@ class Table:
         _require(frame, self.inputs)
         return np.column_stack([column.encode(cells_of(column, frame)) for column in self.inputs])
 
+    def places(self, data: Data) -> np.ndarray:
+        """Of other rows: a column for each grouping, with -1 for a new group, and one for the time.
+
+        A column that the rows lack is missing in each of them.
+        """
+        frame = blanked(as_frame(data), self.missing_codes)
+
+        def encode(column: Input | None) -> np.ndarray:
+            if column is None or not (column.is_transform or column.name in frame.columns):
+                return np.full(len(frame), np.nan)
+            return column.encode(cells_of(column, frame))
+
+        time = encode(self.time.column if self.time else None)
+        if self.time and self.time.column:
+            time[self.time.column.unknown(time)] = np.nan
+        return np.column_stack(
+            np.broadcast_arrays(*(own.find(encode) for own in self.groupings), time)
+        )
+
     def unknown(self, values: np.ndarray) -> np.ndarray:
         """Rows x inputs: where encoded rows have a new level, or an input's first gap."""
         return np.column_stack(
@@ -143,7 +193,8 @@ class Table:
             values=values[:, kept],
             encoded_target=self.encoded_target[rows],
             index=self.index[rows],
-            groups=self.groups and self.groups.take(rows),
+            groupings=tuple(own.take(rows) for own in self.groupings),
+            time=self.time and self.time.take(rows),
             censored=None if self.censored is None else self.censored[rows],
         )
 

@@ -1,4 +1,4 @@
-"""Leave-one-out cross-validation, in which a row's whole group is left out with it."""
+"""Leave-one-out cross-validation, in which a row's whole group, or block of time, is left out with it."""
 
 import gc
 from collections.abc import Iterator
@@ -11,8 +11,7 @@ import xarray as xr
 from scipy.special import logsumexp
 
 from ...inference.surrogate.leave_out import LeaveOut
-from ...inference.surrogate.matching import Matcher
-from ...inference.surrogate.surrogate import Surrogate, first_surrogate
+from ...inference.surrogate.matching import matched_to
 from ...models.algebra.chunks import Draws, chunks, evenly, select, whole_groups
 from ...models.core.problem import Problem
 from ...tables.table import Table
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
 # Past these sizes, of the table and of a group, plain importance sampling has to serve.
 _INTEGRATED_ROWS, _INTEGRATED_GROUP = 3000, 300
 _ROWS_A_THINNING = 30_000
-_MATCHED_DRAWS, _REPLICATES = 100, 5
+_REPLICATES = 5
 
 
 def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
@@ -60,17 +59,21 @@ def _standard_error(parts: xr.DataArray) -> float:
 
 def _in_sample_density(problem: Problem, draws: Draws) -> float:
     """With the weights as they were drawn, so that they count among the effective parameters."""
-    table, noise, total = problem.table, problem.noise, 0.0
+    table, total = problem.table, 0.0
     few = select(draws, slice(None, None, 1 + table.rows // _ROWS_A_THINNING))
     for rows in chunks(table.rows, count := len(few["noise_sd"])):
-        values, censored = (
-            table.values[rows],
-            None if table.censored is None else table.censored[rows],
-        )
-        f, spread = problem.block.evaluate(few, values), noise.spread_at(values, few)
-        each = noise.log_density(noise.observed[rows], censored, f, spread, few)
+        each = _as_new(problem, few, rows)
         total += logsumexp(each, axis=1, b=1 / count).sum()
     return float(total + table.log_jacobian.sum())
+
+
+def _as_new(problem: Problem, draws: Draws, rows: slice | np.ndarray) -> np.ndarray:
+    """Rows x draws of the log density of fitted rows, as if each were in a new group."""
+    noise, values, censored = problem.noise, problem.table.values[rows], problem.table.censored
+    own = noise.at_new_rows(
+        problem.block.evaluate(draws, values), values, noise.spread_at(values, draws), draws
+    )
+    return own.log_density(noise.observed[rows], None if censored is None else censored[rows])
 
 
 def _cost_of_selection(problem: Problem, draws: Draws) -> float:
@@ -125,24 +128,19 @@ def held_out_log_likelihood(
     integrated out. Importance sampling then has to move only the hyperparameters, and so copes
     with rows of high leverage.
     """
-    table, noise, count = problem.table, problem.noise, len(draws["noise_sd"])
+    table, count = problem.table, len(draws["noise_sd"])
     group, log_jacobian = table.group_codes, table.log_jacobian
     if _integrates(group):
-        leave_out = LeaveOut(problem, _surrogate(problem, draws), group)
+        leave_out = LeaveOut(problem, matched_to(problem, draws), group)
         pointwise, joint = np.empty((2, count, table.rows))
         for index in range(count):
             cavity = leave_out.cavity(draw := select(draws, index))
             pointwise[index], joint[index] = leave_out.log_density(cavity, draw), cavity.joint
-        yield np.arange(table.rows), pointwise + log_jacobian, joint if table.groups else None
+        yield np.arange(table.rows), pointwise + log_jacobian, joint if table.is_dependent else None
         return
     alone = ((np.arange(*p.indices(table.rows)), None) for p in chunks(table.rows, count))
-    for rows, whole in _with_their_groups(problem, draws) if table.groups else alone:
-        values, censored = (
-            table.values[rows],
-            None if table.censored is None else table.censored[rows],
-        )
-        f, spread = problem.block.evaluate(draws, values), noise.spread_at(values, draws)
-        pointwise = noise.log_density(noise.observed[rows], censored, f, spread, draws).T
+    for rows, whole in _with_their_groups(problem, draws) if table.is_dependent else alone:
+        pointwise = _as_new(problem, draws, rows).T
         yield rows, pointwise + log_jacobian[rows], whole
 
 
@@ -154,13 +152,16 @@ def loo_pit(problem: Problem, draws: Draws) -> pd.Series:
     count, rows = len(draws["noise_sd"]), np.sort(rng.permutation(table.rows)[:_INTEGRATED_ROWS])
     spread = noise.spread_at(table.values[rows], draws)
     if _integrates(group):
-        leave_out = LeaveOut(problem, _surrogate(problem, draws), group)
+        leave_out = LeaveOut(problem, matched_to(problem, draws), group)
         mean, variance, joint, *_ = np.stack(
             [leave_out.cavity(select(draws, i)) for i in range(count)], -1
         )
         weight = np.exp(_importance_weights(joint)[0])
     else:  # one row among so many hardly moves f
-        mean = problem.block.at_rows(draws, rows) + noise.new_effect(spread, draws)
+        own = noise.at_new_rows(
+            problem.block.at_rows(draws, rows), table.values[rows], spread, draws
+        )
+        mean = own.predictor + own.unknown_effect
         variance, weight = np.zeros((1, 1)), np.full((1, count), 1 / count)
     observed, (below, up_to) = noise.observed[rows, None], np.zeros((2, len(rows)))
     for _ in range(_REPLICATES):
@@ -182,30 +183,19 @@ def _integrates(group: np.ndarray) -> bool:
     return len(group) <= _INTEGRATED_ROWS and int(np.bincount(group).max()) <= _INTEGRATED_GROUP
 
 
-def _surrogate(problem: Problem, draws: Draws) -> Surrogate:
-    if problem.is_normal:
-        return first_surrogate(problem)
-    most = _MATCHED_DRAWS if problem.table.rows < 100_000 else _MATCHED_DRAWS // 10
-    few = select(draws, slice(None, None, max(len(draws["noise_sd"]) // most, 1)))
-    return Matcher(problem, first_surrogate(problem), np.random.default_rng(0))(
-        problem.block.at_rows(few)
-    )
-
-
 def _with_their_groups(problem: Problem, draws: Draws) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Chunks of rows, and draws x rows of the surrogate's log density of each one's group given f,
     but for a constant. One group may be larger than a chunk."""
-    surrogate, group = _surrogate(problem, draws), problem.table.group_codes
+    surrogate, group = matched_to(problem, draws), problem.table.group_codes
     level = np.mean(problem.normal.noise_variance(draws)) if problem.is_normal else surrogate.level
     count = len(draws["noise_sd"])
     for rows in whole_groups(group, count):
-        places, own = (
-            np.unique(group[rows], return_inverse=True)[1],
-            surrogate.covariance.take(rows),
-        )
+        places = np.unique(group[rows], return_inverse=True)[1]
+        own = surrogate.take(rows, problem.noise.take(rows)).whole_covariance.over(surrogate.level)
         squares = []
         for part in chunks(count, len(rows)):
             f = problem.block.at_rows(select(draws, part), rows).T.copy()
-            squares += [np.bincount(places, x**2) for x in own.whiten(surrogate.target[rows] - f)]
+            residual = surrogate.target[rows] - f
+            squares += [np.bincount(places, x) for x in residual * own.solve(residual)]
         density = np.array(squares) / (-2 * level)
         yield from ((rows[part], density[:, places[part]]) for part in chunks(len(rows), count))

@@ -7,15 +7,16 @@ from scipy.special import logsumexp, ndtri
 from ...models.algebra.chunks import Draws, chunks, evenly
 from ...models.core.problem import Problem
 from ...models.likelihoods.likelihood import Prediction
+from ...models.observation.noise import NewRows
 from ..summaries import interval
 from .extrapolation import variance_beyond_the_data
 from .unknown_cells import fillings, mixed
 
 
-def function_and_spread(
-    problem: Problem, draws: Draws, values: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Rows x draws of f, with all the doubt that new rows add, and of the noise's relative size."""
+def new_rows(
+    problem: Problem, draws: Draws, values: np.ndarray, places: np.ndarray | None
+) -> NewRows:
+    """With all the doubt about f that new rows add."""
     block, known = problem.block, values
     if len(rows := np.flatnonzero(problem.table.unknown(values).any(axis=1))):
         filled, known = fillings(problem.table, values[rows]), values.copy()
@@ -31,23 +32,34 @@ def function_and_spread(
     )
     if unresolved.any():
         f += np.outer(np.sqrt(unresolved), ndtri(evenly(f.shape[1], 1)))
-    return f, spread
+    return problem.noise.at_new_rows(f, known, spread, draws, places)
 
 
-def predict(problem: Problem, draws: Draws, values: np.ndarray, ci_prob: float) -> pd.DataFrame:
+def predict(
+    problem: Problem,
+    draws: Draws,
+    values: np.ndarray,
+    ci_prob: float,
+    places: np.ndarray | None = None,
+) -> pd.DataFrame:
     summary = np.empty((len(values), 4))
     for part in chunks(len(values), 2 * len(draws["noise_sd"])):
-        mean, sd, outcomes = predictive(problem, draws, values[part])
+        mean, sd, outcomes = predictive(
+            problem, draws, values[part], None if places is None else places[part]
+        )
         summary[part] = np.column_stack([mean, sd, interval(outcomes, ci_prob)])
     if problem.table.link == "count":
         summary[:, 2:] = np.round(summary[:, 2:])
     return pd.DataFrame(summary, columns=["mean", "sd", "lower", "upper"])
 
 
-def predictive(problem: Problem, draws: Draws, values: np.ndarray) -> Prediction:
-    noise, (f, spread) = problem.noise, function_and_spread(problem, draws, values)
-    effect, variance = noise.new_effect(spread, draws), noise.variance_at(spread**2, draws)
-    return noise.likelihood.predict(f, effect, spread, variance, draws)
+def predictive(
+    problem: Problem, draws: Draws, values: np.ndarray, places: np.ndarray | None = None
+) -> Prediction:
+    own = new_rows(problem, draws, values, places)
+    return problem.likelihood.predict(
+        own.predictor, own.unknown_effect, own.spread, own.variance, draws
+    )
 
 
 def log_density(
@@ -56,6 +68,7 @@ def log_density(
     values: np.ndarray,
     target: np.ndarray,
     censored: np.ndarray | None,
+    places: np.ndarray,
 ) -> np.ndarray:
     """log p(target | the fitted table), for each row, in the target's own units."""
     noise, scale, count = problem.noise, problem.table.scale, len(draws["noise_sd"])
@@ -63,9 +76,9 @@ def log_density(
     target = np.where(impossible, 1.0, target)
     density = np.empty(len(values))
     for part in chunks(len(values), 2 * count):
-        f, spread = function_and_spread(problem, draws, values[part])
+        own = new_rows(problem, draws, values[part], places[part])
         own_censored = None if censored is None else censored[part]
         with np.errstate(invalid="ignore"):  # a missing target
-            each = noise.log_density(scale.observed(target[part]), own_censored, f, spread, draws)
+            each = own.log_density(scale.observed(target[part]), own_censored)
         density[part] = logsumexp(each, axis=1) - np.log(count)
     return np.where(impossible, -np.inf, density + scale.log_jacobian(target, censored))

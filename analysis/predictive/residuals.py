@@ -1,22 +1,82 @@
 """Notes for a fit whose residuals contradict the noise that it was told to assume."""
 
 import numpy as np
+import pandas as pd
 
-from ...inference.pilot.residuals import FAR, gross_rows, is_noise_free, spread_inputs
+from ...inference.pilot.dependence import HARMFUL
+from ...inference.pilot.residuals import (
+    FAR,
+    autocorrelation,
+    gross_rows,
+    is_noise_free,
+    spread_inputs,
+)
 from ...models.algebra.chunks import Draws, select
 from ...models.core.problem import Problem
 from ...models.likelihoods.normal import Normal
+from ...tables.times import Times, is_sorted_by_target, likeness
 
-_MOST_ROWS, _DRAWS = 2000, 50
+_MOST_ROWS, _DRAWS, _LAGS = 2000, 50, 20
 
 
 def residual_notes(problem: Problem, draws: Draws) -> list[str]:
+    return _on_autocorrelation(problem, draws) + _on_tails_and_spread(problem, draws)
+
+
+def residual_autocorrelation(problem: Problem, draws: Draws) -> pd.Series:
+    table, residual = problem.table, _residual(problem, draws)
+    time = table.time or Times(np.arange(table.rows, dtype=float))
+    pairs = {lag: time.neighbours(table.groupings, lag) for lag in range(1, _LAGS + 1)}
+    found = {
+        lag: autocorrelation(residual, own)
+        for lag, own in pairs.items()
+        if 2 * len(own[0]) >= table.rows
+    }
+    return pd.Series(found, name="autocorrelation", dtype=float).rename_axis("lag")
+
+
+def _residual(problem: Problem, draws: Draws) -> np.ndarray:
+    few = select(draws, slice(None, None, 1 + len(draws["noise_sd"]) // 10))
+    scale, f = problem.table.scale, problem.block.at_rows(few).mean(axis=1)
+    return problem.noise.observed - (scale.restored(f) if scale.is_discrete else f)
+
+
+def _on_autocorrelation(problem: Problem, draws: Draws) -> list[str]:
+    """Named groups would show here too, and sorting by the target says nothing of the noise."""
+    table, effects = problem.table, problem.noise.effects
+    if (
+        (effects and not effects.repeats)
+        or table.unsampled_rows
+        or is_sorted_by_target(table.target)
+    ):
+        return []
+    time = table.time or Times(np.arange(table.rows, dtype=float))
+    pairs = time.neighbours(table.groupings)
+    if effects:  # a repeat shares its effect with the row before
+        apart = np.not_equal(*(effects.parts[0].codes[own] for own in pairs))
+        pairs = pairs[0][apart], pairs[1][apart]
+    if len(pairs[0]) < 2 or (alike := likeness(table.values, pairs)) < HARMFUL:
+        return []
+    found = autocorrelation(_residual(problem, draws), pairs)
+    if found * alike < HARMFUL or found * np.sqrt(len(pairs[0])) < 4:
+        return []
+    return [
+        f"The residuals are autocorrelated in {time.name}, by {found:.2f} between neighbours, and the "
+        "model takes them as independent. If the rows are a series or come in batches, inputs may seem to "
+        "matter that do not. Name the order with time=, or the batches with groups=."
+    ]
+
+
+def _on_tails_and_spread(problem: Problem, draws: Draws) -> list[str]:
     table, noise = problem.table, problem.noise
     if not noise.likelihood.is_additive or table.censored is not None or noise.spread:
         return []
     rows = table.sample_rows(_MOST_ROWS)
     few = select(draws, slice(None, None, 1 + len(draws["noise_sd"]) // _DRAWS))
     observed, fitted = noise.observed[rows], problem.block.at_rows(few, rows).mean(axis=1)
+    if (effects := noise.effects) and not effects.repeats and effects.spans.keys() <= few.keys():
+        mean = effects.joined({name: few[name].mean(axis=0) for name in effects.spans})
+        fitted += effects.at_rows(mean, np.ones(table.rows))[rows]
     if is_noise_free(observed, fitted):
         return []
     residual, notes = observed - fitted, []

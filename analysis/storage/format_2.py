@@ -13,7 +13,10 @@ import xarray as xr
 from ...models.bases.anova import AnovaBasis
 from ...models.priors import Gamma
 from ...models.sparse_anova import SparseAnova
+from ...tables.columns import Input
+from ...tables.groups import Groups
 from .parts import Parts
+from .specification import to_plain
 
 _RENAMED = {
     "offsets": "group_effects",
@@ -25,6 +28,13 @@ _RENAMED = {
 def renamed(record: dict[str, Any]) -> dict[str, Any]:
     """For each object of the description's JSON."""
     return {_RENAMED.get(key, key): value for key, value in record.items()}
+
+
+def dependence(own: xr.Dataset, description: dict[str, Any]) -> dict[str, Any]:
+    """It kept no labels of its groups, so every row that it predicts is in a new one."""
+    columns = (Input(name, "category"),) if (name := description["groups"]) else ()
+    groupings = (Groups(own["group"].values, columns),) if "group" in own else ()
+    return {"groupings": to_plain(groupings, []), "time": None}
 
 
 def migrated(parts: Parts, idata: xr.DataTree) -> tuple[Parts, xr.DataTree]:

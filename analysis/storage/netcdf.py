@@ -14,7 +14,6 @@ from ...inference.settings import one_blas_thread
 from ...models.algebra.chunks import select
 from ...models.algebra.evidence import Moments
 from ...tables.errors import InputError
-from ...tables.groups import Groups
 from ...tables.table import Table
 from . import format_2
 from .files import PathLike, replacing
@@ -39,7 +38,8 @@ def write(path: PathLike, parts: Parts, idata: xr.DataTree) -> None:
         "censoring": table.censoring,
         "missing_codes": table.missing_codes,
         "unsampled_rows": table.unsampled_rows,
-        "groups": table.groups and table.groups.column,
+        "groupings": table.groupings,
+        "time": table.time,
     }
     numbers: list[float] = []
     text = json.dumps({name: to_plain(value, numbers) for name, value in description.items()})
@@ -47,7 +47,6 @@ def write(path: PathLike, parts: Parts, idata: xr.DataTree) -> None:
     by_row = {
         "target": table.encoded_target,
         "label": np.asarray(labels, dtype=int if labels is index else object),
-        "group": table.groups and table.groups.codes,
         "side": table.censored,
     }
     own = xr.Dataset(
@@ -84,6 +83,7 @@ def read(path: PathLike) -> tuple[Parts, xr.DataTree]:
             parts = _parts(own, json.loads(own["description"].item()))
         else:
             description = json.loads(own["description"].item(), object_hook=format_2.renamed)
+            description |= format_2.dependence(own, description)
             parts, idata = format_2.migrated(_parts(own, description), idata)
         check = _check(parts, idata)
     except InputError:
@@ -118,7 +118,8 @@ def _parts(own: xr.Dataset, description: dict[str, Any]) -> Parts:
         saved["outcome"],
         own["target"].values,
         pd.Index(own["label"].values),
-        groups=Groups(own["group"].values, saved["groups"]) if "group" in own else None,
+        groupings=saved["groupings"],
+        time=saved["time"],
         censoring=saved["censoring"],
         censored=own["side"].values if "side" in own else None,
         unsampled_rows=saved["unsampled_rows"],

@@ -20,13 +20,15 @@ from ...models.core.selection import Selection
 from ...models.observation.spread import Spread
 from ...tables.columns import Input
 from ...tables.errors import InputError
+from ...tables.groups import Groups
 from ...tables.scale import Scale
 from ...tables.target import Censoring
+from ...tables.times import Times
 
 _PACKAGE = __name__.partition(".")[0]
 # What a file may name, besides the public records: data with no behaviour on creation.
 _RECORDS = (
-    *(Input, Censoring, Scale, Selection, Spread),
+    *(Input, Censoring, Groups, Times, Scale, Selection, Spread),
     *(
         AnovaBasis,
         Imputation,

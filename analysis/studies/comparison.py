@@ -81,7 +81,7 @@ def compare(fits: Mapping[str, Fit]) -> Comparison:
 
 def _of_groups(score: Any, table: Table) -> Any:
     """With a group as each observation, so that differences get their right standard errors."""
-    if table.groups is None:
+    if not table.is_dependent:
         return score
     k = xr.DataArray(
         pd.Series(score.pareto_k.values).groupby(table.group_codes).max().to_numpy(), dims="row"
@@ -110,8 +110,11 @@ def _difference(first: Table, second: Table) -> str | None:
             "different kinds of likelihood: one gives probabilities, and the other densities. Name a "
             "likelihood of one kind for both"
         )
-    if not np.array_equal(*(t.groups.codes if t.groups else None for t in (first, second))):  # type: ignore[arg-type]
-        return "different groups, so they leave out different rows. Give both the same groups="
+    if not np.array_equal(first.group_codes, second.group_codes):
+        return (
+            "different groups or blocks of time, so they leave out different rows. Give both the same "
+            "groups= and time="
+        )
     return None
 
 

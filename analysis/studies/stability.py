@@ -68,7 +68,7 @@ def stability(
     progressbar: bool = True,
     **options: Any,
 ) -> Stability:
-    """Fit again on each of several random partitions. Groups of rows stay together.
+    """Fit again on each of several random partitions. Groups and blocks of time stay together.
 
     Parameters
     ----------
@@ -89,7 +89,10 @@ def stability(
     table = prepare(
         data,
         target,
-        *(options.get(name) for name in ("inputs", "groups", "censor", "formula", "missing")),
+        *(
+            options.get(name)
+            for name in ("inputs", "groups", "censor", "formula", "missing", "time")
+        ),
     )
     if executor is not None:
         options.setdefault("cores", 1)  # the executor has the cores

@@ -2,7 +2,8 @@
 
 A sweep under the surrogate is reversible. So accepting it with the ratio of the real likelihood to the
 surrogate leaves the real posterior unchanged. The surrogate's slope is taken afresh from the real
-likelihood in each sweep, at a fixed f near the posterior mean.
+likelihood in each sweep, at a fixed f near the posterior mean. With random effects, whose variances
+a short table leaves in doubt, its Gram matrix follows them too.
 
 Where too few sweeps are accepted, the weights persist through them and move by a Hamiltonian step. If
 that is not enough, the terms are proposed in several stages.
@@ -32,6 +33,7 @@ _SURROGATE_SWEEPS = 30  # which bring a chain from its start to where proposals 
 _WINDOW = 15  # sweeps between changes of caution
 _LOW, _HIGH = 0.55, 0.85  # rates of acceptance
 _MOST_CAUTION = 5
+_CHEAP_GRAM = (3e7, 3e8)  # rows x columns^2, where acceptance is middling and where it is low
 # One sweep in so many is cautious in any case: where the real likelihood has longer tails than the
 # surrogate, a chain that is out in them refuses every bold proposal.
 _SELDOM = 3
@@ -54,6 +56,7 @@ class CorrectedChain(Chain):
         )
         self.noise.warm_up(self.f)
         self.follow(guide, posed)
+        self._own_gram: np.ndarray | None = None
 
     def follow(self, guide: Matched, posed: Problem) -> None:
         """Propose from this guide's surrogate, and tune afresh."""
@@ -106,15 +109,21 @@ class CorrectedChain(Chain):
         self.note(tuning)
         if tuning:
             self.noise.learn()
-            self._adapt(given, chance)
+            self._adapt(given, chance, plan)
 
     def _proposal(self, plan: Plan, slope: np.ndarray) -> tuple[Gaussian, Moments]:
         """The Gaussian with this slope at the centre, and its moments for the plan's columns."""
         columns = np.concatenate([np.arange(*span) for span in plan.spans])
         covariance, level = self.surrogate.covariance, self.state.noise_variance[0]
+        if (gram := self._own_gram) is None:
+            gram = self.moments.gram
+        else:
+            covariance = self.noise.given_f.local.whole_covariance.over(level)
+            white = covariance.whiten(self.functions[columns])
+            gram[np.ix_(columns, columns)] = white @ white.T
         target = covariance.solve(self.centre) + level * slope
         projection = project(self.functions, columns, target)
-        return Gaussian(covariance, target), self.moments._replace(projection=projection)
+        return Gaussian(covariance, target), self.moments._replace(gram=gram, projection=projection)
 
     def _propose(
         self, moments: Moments, setting: Setting, plan: Plan, judge: Judge, stages: int
@@ -134,7 +143,7 @@ class CorrectedChain(Chain):
             judge.decide()
         return float(np.mean(chances))
 
-    def _adapt(self, given: GivenNoise, chance: float) -> None:
+    def _adapt(self, given: GivenNoise, chance: float, plan: Plan) -> None:
         rate = 1 / (_WINDOW + self._steps / 2)
         change = given.predictor(self.f) - given.predictor(self.centre)
         self.centre = self.centre + rate * (self.f - self.centre)
@@ -143,7 +152,11 @@ class CorrectedChain(Chain):
         if len(self._chances) < _WINDOW:
             return
         accepted, self._chances = np.mean(self._chances), []
-        if accepted < _LOW:
+        is_cheap = len(self.f) * np.diff(plan.spans).sum() ** 2 < _CHEAP_GRAM[int(accepted < _LOW)]
+        if accepted < _HIGH and given.effects and is_cheap and self._own_gram is None:
+            self._own_gram = np.zeros(self.moments.gram.shape)
+            self._least_visit /= 3  # a visit now costs its part of that matrix
+        elif accepted < _LOW:
             self.caution, self._least_caution = min(self.caution + 1, _MOST_CAUTION), 1
         elif accepted > _HIGH:
             self.caution = max(self.caution - 1, self._least_caution)

@@ -1,20 +1,19 @@
 """The real log likelihood as a function of f alone, with the noise's variables held still.
 
-Holding the group effects still would pin f down. So each moves with f, by as much as the surrogate says
+Holding the random effects still would pin f down. So each moves with f, by as much as the surrogate says
 that it should. That is a shift, whose Jacobian is 1.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
+from ..rotation import secant
 from ..surrogate.noise_chain import NoiseChain
 
 
 class GivenNoise:
     def __init__(self, chain: NoiseChain, f: np.ndarray) -> None:
         """`f` is the one that the chain's effects go with."""
-        self.noise, self.effects = chain.noise, chain.noise.group_effects
+        self.noise, self.effects = chain.noise, chain.noise.effects
         self.variables, self.spread, self._effect, self._f = (
             chain.variables,
             chain.spread,
@@ -22,42 +21,25 @@ class GivenNoise:
             f,
         )
         if self.effects:
-            self._local = chain.guide.under(self.variables, self.spread)
+            self._given = chain.given_f
 
     def effect_at(self, f: np.ndarray) -> np.ndarray:
-        if self.effects is None:
-            return self._effect
-        return self._effect + self._local.effects_shift(f - self._f)
+        return self._effect + self._given.shift(f - self._f) if self.effects else self._effect
 
     def predictor(self, f: np.ndarray) -> np.ndarray:
         return self.noise.predictor(f, self.effect_at(f), self.spread)
 
     def log_density(self, f: np.ndarray) -> float:
-        effect = self.effect_at(f)
-        total = self._rows(self.noise.predictor(f, effect, self.spread)).sum()
-        return total + (
-            self.effects.log_density(effect, self.variables).sum() if self.effects else 0
-        )
+        if self.effects:
+            return self._given.log_density(f, self.effect_at(f))
+        return self._rows(f).sum()
 
     def slope(self, f: np.ndarray, width: np.ndarray) -> np.ndarray:
-        """The gradient, with each row's averaged over this distance on either side of its predictor.
-
-        So a likelihood needs no derivative of its own, and may have corners.
-        """
-        effect = self.effect_at(f)
-        slope = _secant(self._rows, self.noise.predictor(f, effect, self.spread), width)
-        if (effects := self.effects) is None:
-            return slope
-        weight, variance = self._local.coupling
-        own = _secant(lambda x: effects.log_density(x, self.variables), effect, variance**0.5 / 4)
-        own += effects.total(slope * effects.loading(self.spread))
-        return slope - weight * (variance * own)[effects.groups.codes]
+        """The gradient, with each row's averaged over this distance on either side of its predictor."""
+        if self.effects:
+            slope, on_effects = self._given.slopes(f, self.effect_at(f), width)
+            return slope + self._given.shift_transposed(on_effects)
+        return secant(self._rows, f, width)
 
     def _rows(self, predictor: np.ndarray) -> np.ndarray:
         return self.noise.log_likelihood(predictor, self.variables, self.spread)
-
-
-def _secant(
-    function: Callable[[np.ndarray], np.ndarray], at: np.ndarray, width: np.ndarray
-) -> np.ndarray:
-    return (function(at + width) - function(at - width)) / (2 * width)

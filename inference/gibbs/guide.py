@@ -79,9 +79,10 @@ def _with_own_curvatures(problem: Problem, matched: Matched) -> Matched:
     )
     for index, own in enumerate(f.T):
         draw = select(draws, index)
+        is_stored = noise.effects and noise.effects.spans.keys() <= draw.keys()
         predictor = (
-            noise.predictor(own, draw["group_effect"], surrogate.spread)
-            if "group_effect" in draw
+            noise.predictor(own, noise.effects.joined(draw), surrogate.spread)
+            if noise.effects and is_stored
             else own + matched.row_effect
         )
         below, at, above = (

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...models.algebra.covariance import Covariance
 from ...models.algebra.evidence import combine
+from ..rotation import acceptance
 from .given_noise import GivenNoise
-from .hamiltonian import acceptance
 from .state import State
 
 _CHANGING = ("log_term_variance", "decay", "weight")

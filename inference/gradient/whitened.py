@@ -7,9 +7,12 @@ the other variables. That is only a change of variables, so a poor surrogate slo
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ...models.algebra.chunks import Draws
 from ...models.core.block import LinearBlock
 from ...models.core.problem import Problem
+from ...models.observation.group_effects import GroupEffects
 from ..surrogate.surrogate import Surrogate
 from .collapsed import factors_of
 from .density import Density, model_density
@@ -21,7 +24,7 @@ _DETERMINED = 0.2
 def whitened_density(problem: Problem, guide: Surrogate, start: Draws | None = None) -> Density:
     import pymc as pm
 
-    noise, effect = problem.noise, None
+    noise = problem.noise
     coords = {"row": range(problem.table.rows), **problem.coords}
     with pm.Model(coords=coords, check_bounds=False) as model:
         design, sd = factors_of(problem.block.declare(problem.table.values))
@@ -32,14 +35,36 @@ def whitened_density(problem: Problem, guide: Surrogate, start: Draws | None = N
         )
         pm.Potential("weights", (place @ place - standard @ standard) / 2 + log_jacobian)
         f, standing_for = design @ (sd * standard), {"standard_weight": standard}
-        if effects := noise.group_effects:
-            place = pm.Normal("group_effect", dims="row_group")
-            mean, scale = guide.under(variables, variables["spread"]).effects_given(f)
-            effect = standing_for["group_effect"] = mean + scale * place
-            prior = pm.logp(effects.around_zero(variables), effect, warn_rvs=False)
-            pm.Potential("effects", (prior + pm.math.log(scale) + place**2 / 2).sum())
-        problem.observe(noise.predictor(f, effect, variables["spread"]), variables)
+        for part in noise.effects.grouped if noise.effects else ():
+            f, effects = _with_effects(f, part, guide, variables)
+            standing_for |= effects
+        problem.observe(f, variables)
     return model_density(model, start, standing_for=standing_for)
+
+
+def _with_effects(
+    f: Any, part: GroupEffects, guide: Surrogate, variables: Any
+) -> tuple[Any, dict[str, Any]]:
+    """Add each of a part's effects to f in turn, measured from what the surrogate says of it alone."""
+    import pymc as pm
+
+    spans: Any = guide.noise.effects and guide.noise.effects.spans
+    row_precision, effects = guide.under(variables, variables["spread"]).precision, {}
+    columns = zip(part.names, part.loadings(variables["spread"]), part.laws(variables), strict=True)
+    for name, loading, (coefficient, size) in columns:
+        if name == part.names[0]:
+            centre = guide.group_target[spans[name]]
+            prior = part.distribution.around(pm.math.zeros(part.count), size, variables)
+        else:
+            prior = pm.Normal.dist(centre := coefficient * effects[part.names[0]], size)
+        weight, precision = row_precision * loading, guide.group_curvature[spans[name]] / size**2
+        variance = 1 / (part.total(weight * loading) + precision)
+        mean = variance * (part.total(weight * (guide.row_target - f)) + precision * centre)
+        effects[name] = mean + variance**0.5 * (place := pm.Normal(name, dims=part.dim))
+        density = pm.logp(prior, effects[name], warn_rvs=False)
+        pm.Potential(f"{name}s", (density + (pm.math.log(variance) + place**2) / 2).sum())
+        f = f + loading * effects[name][part.codes]
+    return f, effects
 
 
 def _weights_at(
@@ -73,11 +98,15 @@ def _moments(design: Any, problem: Problem, guide: Surrogate) -> tuple[Any, Call
             gram[live[:, None], live],
             projection[live],
         )
-    root, group, direction, shrink = (part[:, None] for part in guide.covariance)
-    white = design * root
-    if effects := problem.noise.group_effects:
-        white -= shrink * direction * effects.total(direction * white)[group[:, 0]]
-    target = guide.covariance.whiten(guide.target)
+    # Any whitening gives valid coordinates. This one takes out each part's intercepts on their own.
+    root, effects = guide.covariance.root, problem.noise.effects
+    white, target = design * root[:, None], guide.target * root
+    for part in effects.grouped if effects else ():
+        along = np.sqrt(guide.precision) * part.loadings(guide.spread)[0]
+        weight, prior = part.total(along**2), guide.group_precision[effects.spans[part.names[0]]]  # type: ignore[union-attr]
+        shrink = along * ((1 - np.sqrt(prior / (prior + weight))) / weight)[part.codes]
+        white -= shrink[:, None] * part.total(along[:, None] * white)[part.codes]
+        target = target - shrink * part.total(along * target)[part.codes]
     return (white**2).sum(axis=0), lambda live: (
         white[:, live].T @ white[:, live],
         target @ white[:, live],

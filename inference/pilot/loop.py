@@ -85,7 +85,8 @@ def improve(
 
 def _options(model: SparseAnova) -> frozenset[tuple[str, Any]]:
     """All but the terms."""
-    return frozenset(vars(replace(model, order=None, interactions=None, finer=None)).items())
+    own = vars(replace(model, order=None, interactions=None, finer=None))
+    return frozenset((own | {"slopes": frozenset((model.slopes or {}).items())}).items())
 
 
 def _summary(model: SparseAnova) -> str:
@@ -93,6 +94,9 @@ def _summary(model: SparseAnova) -> str:
         f"{model.likelihood}{' of the logarithm' * bool(model.log_target)}",
         "heteroscedastic" * bool(model.spread),
         "group effects" * bool(model.group_effects),
+        f"{len(model.slopes or ())} random slopes" * bool(model.slopes),
+        "clusters" * bool(model.clusters),
+        "autocorrelation" * bool(model.autocorrelation),
         "long tails compressed" * bool(model.compress),
         f"{len(model.interactions or ())} listed interactions" * bool(model.interactions),
         f"{len(model.finer or ())} finer terms" * bool(model.finer),

@@ -34,7 +34,7 @@ class Scores:
         self.score, self.squares = score.clip(-limit, limit), np.minimum(score**2, limit**2) / sd**2
         # The residuals' variance over the noise's. A new function's score has the larger of the two.
         self.slack = float(np.mean(sd**2 / trial.matched.surrogate.precision))
-        self.slack = self.slack if trial.noise.group_effects is None else 1.0
+        self.slack = self.slack if trial.noise.effects is None else 1.0
 
     def finer_main_effects(self) -> dict[tuple[int, ...], int]:
         """Power in the scores, along an input, at frequencies past its last function."""

@@ -20,7 +20,10 @@ def notes_on(
     history: pd.DataFrame | None = None,
 ) -> list[str]:
     kind, is_free = model.likelihood_for(), asked.likelihood is None
-    notes = [*kind.note(table, was_asked_for=not is_free), *_groups(model, table)]
+    notes = [
+        *kind.note(table, was_asked_for=not is_free),
+        *_dependence(asked, model, model.scaled(table)),
+    ]
     if trial is None or history is None:
         return notes
     taken = set(history.query("taken == True")["topic"])
@@ -58,19 +61,42 @@ def notes_on(
     return notes
 
 
-def _groups(model: Model, table: Table) -> list[str]:
-    if (groups := table.groups) is None:
-        return []
-    effects = " Each group has a random intercept, which counts as noise."
-    if groups.column is not None:
-        return [
-            f"The rows are in {groups.count} groups by {groups.column}."
-            + effects * bool(model.group_effects)
-        ]
-    start = (
-        f"Grouped repeated rows with identical inputs: {table.rows} rows at {groups.count} points."
-    )
-    return [start + (effects if model.group_effects else " Cross-validation keeps them together.")]
+def _dependence(asked: Model, model: Model, table: Table) -> list[str]:
+    notes = []
+    for groups in table.groupings:
+        if groups.are_repeats:
+            note = (
+                f"Grouped repeated rows with identical inputs: {table.rows} rows at {groups.count} "
+                "points."
+            )
+        elif groups.name in table.names:
+            note = (
+                f"The rows are in {groups.count} clusters that share a value of {groups.name}"
+                + ", and that are alike beyond a smooth function of it" * (asked.clusters is None)
+                + ". The smooth part is still that input's."
+            )
+        else:
+            note = f"The rows are in {groups.count} groups by {groups.name}."
+        slopes = [name for by, name in model.slopes or () if by == groups.name]
+        own = (
+            f" and its own effect of {', '.join(slopes)}, which count"
+            if slopes
+            else ", which counts"
+        )
+        effects = f" Each group has a random intercept{own} as noise."
+        notes.append(
+            note + (effects if model.group_effects else " Cross-validation keeps them together.")
+        )
+    if table.time and model.autocorrelation:
+        series = table.time.series(table.groupings)
+        within = f", within each group by {series.name}" if series else ""
+        notes.append(
+            f"The noise may be autocorrelated in {table.time.name}{within}. The model allows for that, so "
+            "an input gets no credit merely for drifting as the target does."
+            + " The residuals suggested that order; time=False turns it off."
+            * (not table.time.is_named)
+        )
+    return notes
 
 
 def _tails(trial: Trial) -> str:

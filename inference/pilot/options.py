@@ -14,10 +14,11 @@ from ...models.bases.long_tails import long_tailed
 from ...models.core.model import Model
 from ...models.core.problem import Problem
 from ...models.likelihoods.normal import Normal
+from ...models.observation.slopes import of_formula
 from ...models.sparse_anova import SparseAnova
-from ...tables.groups import runs_of_rows
+from ...tables.groups import possible_clusters
 from ...tables.table import Table
-from . import proposers
+from . import dependence, proposers
 from .loop import Proposer, improve
 from .notes import notes_on
 from .residuals import gross_rows
@@ -25,6 +26,7 @@ from .trial import Trial
 
 _LEAST_ROWS, _MOST_ROWS = 1000, 4000
 _GRAM_BUDGET = 5e9  # rows x functions^2
+_SHARED = ("log_target", "group_effects", "slopes", "clusters", "autocorrelation")  # by every model
 _LIKELY_PAIRS = 50  # that a search offers
 
 
@@ -57,7 +59,13 @@ def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
         "likelihood": kind.name,
         "log_target": asked.is_logarithmic,
         "spread": asked.spread if isinstance(asked.spread, tuple) else False,
-        "group_effects": table.groups is not None and asked.group_effects is not False,
+        "group_effects": bool(table.groupings or asked.clusters)
+        and asked.group_effects is not False,
+        "slopes": asked.slopes or of_formula(table) or False,
+        "clusters": asked.clusters or False,
+        "autocorrelation": bool(table.time and table.time.is_named)
+        if asked.autocorrelation is None
+        else asked.autocorrelation,
     }
     model, notes = (searching if anova is asked else asked).sized_for(table)
     model = replace(model, **noise)
@@ -85,7 +93,8 @@ def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
 
     last = path[-1]
     simple = [own for own in path if own.table.link == last.table.link and not _weights_rows(own)]
-    if not (simple and is_free and anova is asked and _weights_rows(last)):
+    is_shared = last.noise.effects and not last.noise.effects.repeats  # and so in the residuals
+    if is_shared or not (simple and is_free and anova is asked and _weights_rows(last)):
         return selected(last)
     return selected(last)._replace(
         fallback=selected(simple[-1]), most_error=simple[-1].most_error, rows=rows
@@ -99,7 +108,11 @@ def _weights_rows(trial: Trial) -> bool:
 def _proposers(
     asked: Model, anova: SparseAnova, searching: SparseAnova, table: Table, is_free: bool
 ) -> dict[str, Proposer]:
-    """Those whose options are open, in turn. Terms come first, or the noise would hide what they lack."""
+    """Those whose options are open, in turn.
+
+    Dependence comes first, or terms would be found to stand in for it. They come before the rest of the
+    noise, which would hide what they lack.
+    """
     spread = asked.spread is True or (is_free and asked.spread is None)
     terms: dict[str, Any] = {
         "pairs": searching.interactions != anova.interactions,
@@ -107,8 +120,20 @@ def _proposers(
         "functions": anova.functions is None and anova.finer is None,
         "surfaces": anova.interaction_functions is None and anova.finer is None,
     }
-    has_repeats = table.groups is not None and table.groups.column is None
+    has_repeats = any(own.are_repeats for own in table.groupings)
+    may_cluster = (
+        asked.clusters is None
+        and asked.group_effects is not False
+        and all(own.are_repeats for own in table.groupings)
+        and possible_clusters(table.inputs, table.values[table.sample_rows(_MOST_ROWS)])
+    )
+    is_grouped = asked.group_effects is not False and (
+        may_cluster or asked.clusters or any(own.columns for own in table.groupings)
+    )
     turns: list[tuple[str, Any, Proposer]] = [
+        ("clusters", may_cluster, dependence.clusters),
+        ("slopes", is_grouped and asked.slopes is None and not table.slopes, dependence.slopes),
+        ("autocorrelation", asked.autocorrelation is None and table.time, dependence.serial),
         ("scale", is_free and asked.log_target is None, partial(proposers.scale, asked=asked)),
         (
             "long tails",
@@ -118,7 +143,7 @@ def _proposers(
         ("terms", any(terms.values()), partial(proposers.terms, **terms)),
         ("noise", is_free or spread, partial(proposers.noise, tails=is_free, spread=spread)),
         ("overdispersion", is_free, proposers.simpler_likelihood),
-        ("repeats", has_repeats and asked.group_effects is None, proposers.independent_repeats),
+        ("repeats", has_repeats and asked.group_effects is None, dependence.independent_repeats),
     ]
     offers = {topic: proposer for topic, is_open, proposer in turns if is_open}
     return offers if anova is asked or set(offers) != {"terms"} else {}
@@ -130,10 +155,10 @@ def _with_noise_of(trial: Trial, model: Model, is_free: bool) -> Model:
     A loss with a flat tube cannot tell close repeats from rows without noise.
     """
     probe = trial.model
-    own = replace(model, **{name: getattr(probe, name) for name in ("log_target", "group_effects")})
+    own = replace(model, **{name: getattr(probe, name) for name in _SHARED})
     has_own_loss = is_free and model.default_likelihood != probe.default_likelihood
     has_gross_errors = trial.noise.likelihood.is_robust and gross_rows(trial.residual).any()
-    if has_own_loss and not (probe.group_effects or has_gross_errors):
+    if has_own_loss and not (probe.group_effects or probe.autocorrelation or has_gross_errors):
         return own
     return replace(own, likelihood=probe.likelihood, spread=probe.spread)
 
@@ -149,12 +174,11 @@ def _sample(table: Table, probe: SparseAnova) -> tuple[Table, np.ndarray]:
     distance = np.abs(table.standard_target)
     extreme = np.argsort(-distance)[:10]
     sample = table.take(
-        rows := np.union1d(
-            runs_of_rows(table.rows, table.groups, most), extreme[distance[extreme] > 6]
-        )
+        rows := np.union1d(table.runs_of_rows(most), extreme[distance[extreme] > 6])
     )
     named = {*(probe.spread if isinstance(probe.spread, tuple) else ())}
     named.update(*(probe.interactions or ()), *(probe.finer or ()), probe.compress or ())
+    named.update(probe.clusters or (), (name for _, name in probe.slopes or ()))
     usable = (
         np.ptp(sample.target) > 0
         and named <= set(sample.names)

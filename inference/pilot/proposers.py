@@ -37,7 +37,6 @@ _MOSTLY_TIED = 0.5
 _WIDE_RATIO = 1.5  # over a narrower range the logarithm is all but straight
 # For each row. The score flatters raw inputs: a term that fits one far row has seen it, even held out.
 _RAW_PRICE = 0.1
-_FAINT_EFFECTS = 0.25  # their variance, over that of their group's mean
 _MOST_REFINED = 30  # inputs of a wide table that get the usual functions
 
 
@@ -173,14 +172,3 @@ def simpler_likelihood(trial: Trial) -> list[Change]:
     if not likelihood.is_nearly_simpler(trial.draws, trial.table.target):
         return []
     return [Change(replace(trial.model, likelihood=likelihood.simpler), -MARGIN)]
-
-
-def independent_repeats(trial: Trial) -> list[Change]:
-    """No group effects, if they are small beside the error of their rows' mean."""
-    if (effects := trial.noise.group_effects) is None:
-        return []
-    surrogate = trial.matched.surrogate
-    ratio = 1 / (surrogate.coupling[1] * surrogate.group_precision) - 1
-    if np.mean(ratio[effects.groups.codes]) >= _FAINT_EFFECTS:
-        return []
-    return [Change(replace(trial.model, group_effects=False), -MARGIN)]

@@ -1,4 +1,4 @@
-"""Signs in residuals of outliers, heavy tails, skew or heteroscedasticity."""
+"""Signs in residuals of outliers, heavy tails, skew, autocorrelation or heteroscedasticity."""
 
 import math
 from itertools import product
@@ -40,6 +40,12 @@ def is_skewed(residual: np.ndarray) -> bool:
     centred = residual - np.median(residual)
     gap = abs(centred[~gross_rows(centred)].mean()) / robust_sd(centred)
     return bool(gap > max(_SKEW, 3 * _SKEW_ERROR / np.sqrt(len(residual))))
+
+
+def autocorrelation(residual: np.ndarray, pairs: tuple[np.ndarray, np.ndarray]) -> float:
+    """Between these pairs of rows, of normal scores, so that no outlier counts for much."""
+    scores = ndtri((rankdata(residual) - 0.5) / len(residual))
+    return float(scores[pairs[0]] @ scores[pairs[1]] / max(len(pairs[0]), 1))
 
 
 def are_predictable(table: Table, flagged: np.ndarray, group: np.ndarray) -> bool:

@@ -28,16 +28,16 @@ class Trial:
     """Its seed is fixed, so that the selected model does not depend on the user's."""
 
     def __init__(self, model: SparseAnova, table: Table) -> None:
-        self.model, self.problem = model, model.problem(table)
+        self.model, self.problem, self.time = model, model.problem(table), table.time
         self.table, self.noise = self.problem.table, self.problem.noise
         self.block: Any = self.problem.block
-        is_slow = self.noise.likelihood.downweights or self.noise.spread
+        is_slow = self.noise.likelihood.downweights or self.noise.spread or model.autocorrelation
         rounds = _SLOW_ROUNDS if is_slow else _ROUNDS
         self.matched = by_sweeps(self.problem, np.random.default_rng(0), rounds, rounds)
         self.draws = self.matched.draws
         # Repeats are left out together. A batch's other rows stay, or its effect would hide the rest.
-        repeats = None if table.groups and table.groups.column is not None else table.groups
-        self.group = repeats.codes if repeats else np.arange(table.rows)
+        repeats = [own.codes for own in table.groupings if own.are_repeats]
+        self.group = repeats[0] if repeats else np.arange(table.rows)
 
         leave_out = LeaveOut(self.problem, self.matched.surrogate, self.group)
         count = len(self.draws["weight"])
@@ -109,6 +109,11 @@ class Trial:
         """Of each held-out residual, if the noise is additive."""
         size = np.median(self.noise.likelihood.size(self.draws))
         return np.sqrt(self.cavity.variance + (size * self.spread) ** 2)
+
+    @property
+    def standard_score(self) -> np.ndarray:
+        """A standardised held-out residual that every likelihood has."""
+        return self.cavity.score / np.sqrt(self.cavity.score_variance)
 
     @cached_property
     def residual(self) -> np.ndarray:

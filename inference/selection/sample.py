@@ -28,13 +28,13 @@ class Sample:
 
 
 def sample_for(table: Table, noise: Noise) -> Sample:
-    """Outliers are winsorised, a batch's effect is taken off, and repeats become their mean."""
-    rows, group, effects = np.arange(table.rows), table.group_codes, noise.group_effects
+    """Outliers are winsorised, random effects are taken off, and repeats become their mean."""
+    rows, group, effects = np.arange(table.rows), table.group_codes, noise.effects
     if noise.is_normal:
         return Sample(rows, table.standard_target, group)
     matched = by_sweeps(Problem.of(pilot_anova(table).bind(table), noise), np.random.default_rng(0))
     surrogate = matched.surrogate
-    if effects is None or not effects.are_repeats:
+    if not (repeats := effects and effects.repeats):
         return Sample(rows, surrogate.row_target - matched.row_effect, group)
-    means = effects.total(surrogate.target) / np.bincount(group)
+    means = repeats.total(surrogate.target) / np.bincount(group := repeats.codes)
     return Sample(np.unique(group, return_index=True)[1], means, np.arange(len(means)))

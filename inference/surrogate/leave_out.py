@@ -11,15 +11,16 @@ import numpy as np
 from scipy.special import logsumexp, roots_hermitenorm
 
 from ...models.algebra.chunks import Draws
-from ...models.algebra.evidence import NEGLIGIBLE, moments_of, posterior
+from ...models.algebra.evidence import NEGLIGIBLE, NOISE_FLOOR, moments_of, posterior
 from ...models.core.problem import Problem
+from ...models.likelihoods.additive import Additive
 from .surrogate import Surrogate
 
 _NODES = 15
 
 
 class Cavity(NamedTuple):
-    """Each row's f plus its group effect, given only the rows outside its group."""
+    """Each row's f plus its random effects, given only the rows outside its group."""
 
     mean: np.ndarray
     variance: np.ndarray
@@ -37,6 +38,7 @@ class LeaveOut:
         self.stacks = [
             order[size[group[order]] == n].reshape(-1, n) for n in np.unique(size[size > 0])
         ]
+        self._blocks = [self.covariance.precision_blocks(rows) for rows in self.stacks]
 
     def _solved(self, draw: Draws) -> tuple[np.ndarray, np.ndarray]:
         """C^-1 y for the target's covariance C, and the rows x functions A of C^-1 = noise^-1 - A A'."""
@@ -59,8 +61,8 @@ class LeaveOut:
         target, level = self.surrogate.target, self._level(draw)
         score, taken = self._solved(draw)
         residual, total, joint, diagonal = np.empty((4, len(target)))
-        for rows in self.stacks:
-            precision = self.covariance.precision_blocks(rows) * (1 + 1e-10) / level
+        for rows, blocks in zip(self.stacks, self._blocks, strict=True):
+            precision = blocks * (1 + 1e-10) / level
             precision -= taken[rows] @ taken[rows].mT
             covariance = np.linalg.inv(precision)
             residual[rows] = (covariance @ score[rows][..., None])[..., 0]
@@ -76,6 +78,14 @@ class LeaveOut:
     def log_density(self, cavity: Cavity, draw: Draws) -> np.ndarray:
         """Of each row's observed value, by quadrature around what the surrogate expects."""
         noise, precision = self.problem.noise, self.covariance.precision / self._level(draw)
+        if (
+            noise.effects
+            and noise.effects.is_serial
+            and isinstance(own := noise.likelihood, Additive)
+        ):
+            # Beside autocorrelated noise, the rest can differ a thousandfold between draws.
+            size = own.converted(max(self.surrogate.size**2 - NOISE_FLOOR, 1e-300))
+            draw = {**draw, own.size_name: np.asarray(size)}
         nodes, weights = roots_hermitenorm(1 if noise.is_normal else _NODES)
         variance = 1 / (1 / cavity.variance + precision)
         shift = variance * precision * (self.surrogate.target - cavity.mean)

@@ -5,22 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...models.algebra.chunks import Draws
+from ...models.algebra.chunks import Draws, select
 from ...models.core.problem import Problem
-from ...tables.groups import runs_of_rows
 from .noise_chain import NoiseChain
-from .surrogate import Surrogate
+from .surrogate import Surrogate, first_surrogate
 
 # An approximation learns the noise's few variables from at most this many rows.
 NOISE_ROWS = 4000
 _CONVERGED = 0.25
+_MATCHED_DRAWS = 100
 
 
 @dataclass(frozen=True, eq=False)
 class Matched:
     surrogate: Surrogate
     draws: Draws  # of the last round: the block's variables and the noise's
-    row_effect: np.ndarray  # each row's mean group effect
+    row_effect: np.ndarray  # each row's mean sum of random effects
     converged: bool
 
 
@@ -29,7 +29,7 @@ class SampledNoise:
 
     def __init__(self, problem: Problem, guide: Surrogate, rng: np.random.Generator) -> None:
         table = problem.table
-        self.rows = runs_of_rows(table.rows, table.groups, NOISE_ROWS)
+        self.rows = table.runs_of_rows(NOISE_ROWS)
         self.is_whole = len(self.rows) == table.rows
         own = guide if self.is_whole else guide.take(self.rows, problem.noise.take(self.rows))
         self.chain, self._is_warm = NoiseChain(own, rng), False
@@ -43,9 +43,9 @@ class SampledNoise:
             self.chain.warm_up(f)
         self._is_warm = True
         self.chain.step(f, tuning)
-        return {
-            k: x for k, x in self.chain.record().items() if self.is_whole or k != "group_effect"
-        }
+        effects = self.chain.noise.effects
+        partial = effects.spans if effects and not self.is_whole else ()
+        return {name: x for name, x in self.chain.record().items() if name not in partial}
 
 
 class Matcher:
@@ -60,19 +60,16 @@ class Matcher:
     def __call__(self, f: np.ndarray) -> Surrogate:
         """From rows x draws. Curvatures are averaged in units of each draw's own noise."""
         chain, count = self.whole, f.shape[1]
-        self.records, self.row_effect, totals = [], np.zeros(len(f)), [0.0] * 8
+        self.records, self.row_effect, totals = [], np.zeros(len(f)), [0.0] * 7
         for own in np.ascontiguousarray(f.T):
             self.records.append(self.learner.draw(own[self.learner.rows], tuning=True))
             if not self.learner.is_whole:
                 chain.follow(self.learner.chain)
-                chain.draw_effects(own)
+                chain.draw_effects(own, tuning=True)
             self.row_effect += ((predictor := chain.predictor(own)) - own) / count
             at = chain.matched(own)
-            rows, groups = (
-                at.precision * (at.size * at.spread) ** 2,
-                at.group_precision * at.group_size**2,
-            )
-            logs = np.log(at.spread), np.log(at.size), np.log(at.group_size)
+            rows, groups = at.precision * (at.size * at.spread) ** 2, at.group_curvature
+            logs = np.log(at.spread), np.log(at.size)
             parts = (
                 rows * at.row_target,
                 rows * predictor,
@@ -86,12 +83,24 @@ class Matcher:
         if not chain.noise.likelihood.is_additive:
             # Under a link the curvature changes with f, so a mean weighted by it would shrink effects.
             row_sum = row_sum - weighted + rows * (f.mean(axis=1) + self.row_effect)
-        spread, size, group_size = map(np.exp, mean_logs)
+        spread, size = map(np.exp, mean_logs)
         by_row = row_sum / rows, rows / (size * spread) ** 2
-        by_group = group_sum / groups, groups / group_size**2
-        chain.guide = Surrogate(chain.noise, *by_row, *by_group, spread, size, group_size)
+        by_group, effects = (group_sum / groups, groups), chain.noise.effects
+        chain.guide = Surrogate(
+            chain.noise, *by_row, *by_group, spread, size, effects and effects.average(self.records)
+        )
         self.learner.follow(chain.guide)
         return chain.guide
+
+
+def matched_to(problem: Problem, draws: Draws) -> Surrogate:
+    """The surrogate of a finished fit."""
+    if problem.is_normal:
+        return first_surrogate(problem)
+    most = _MATCHED_DRAWS if problem.table.rows < 100_000 else _MATCHED_DRAWS // 10
+    few = select(draws, slice(None, None, max(len(draws["noise_sd"]) // most, 1)))
+    match = Matcher(problem, first_surrogate(problem), np.random.default_rng(0))
+    return match(problem.block.at_rows(few))
 
 
 def match_in_rounds(

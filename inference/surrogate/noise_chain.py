@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 
 from ...models.likelihoods.additive import Additive, fisher_score
+from ...models.observation.group_effects import GroupEffects
+from ..rotation import Rotation
 from ..slices import shrink, window
+from .effects_given import EffectsGiven
 from .surrogate import Surrogate
 
 _WARM_UPS, _WARM_UP_STEPS = 3, 5
@@ -33,9 +36,14 @@ class NoiseChain:
         self.variables = {name: np.float64(prior.mean) for name, prior in self._priors}
         if isinstance(noise.likelihood, Additive):
             self.variables[noise.likelihood.size_name] = np.float64(1.0)
+        if (
+            noise.effects and not guide.is_first_guess
+        ):  # far from these, their parts can trade places
+            self.variables |= {name: guide.variables[name] for name in noise.effects.priors}
         self.spread_weight, self.spread = np.zeros(len(self._design)), np.ones(rows)
         self.effect = np.zeros(len(guide.group_target))
-        self._turn = 0
+        self._turn, self._rotation = 0, Rotation(rng)
+        self._given: tuple[Surrogate, EffectsGiven] | None = None
         self.forget()
         self.f: Any = None  # the one that the effects go with
 
@@ -47,6 +55,19 @@ class NoiseChain:
         self._widths = np.full((2, len(self._priors) + len(self._design)), _FIRST_WIDTH)
         self._history: list[list[float]] = []
 
+    @property
+    def given_f(self) -> EffectsGiven:
+        """At the present variables. It is kept, since it holds a factorisation."""
+        guide, own = self._given or (None, None)
+        if (
+            guide is not self.guide
+            or own is None
+            or own.variables is not self.variables
+            or own.spread is not self.spread
+        ):
+            self._given = self.guide, (own := EffectsGiven(self.guide, self.variables, self.spread))
+        return own
+
     def warm_up(self, f: np.ndarray) -> None:
         for _ in range(_WARM_UPS):
             for _ in range(_WARM_UP_STEPS):
@@ -56,9 +77,8 @@ class NoiseChain:
 
     def move_to(self, f: np.ndarray) -> None:
         """The effects make up for a change in f, or their rows would seem to have become outliers."""
-        if self.noise.group_effects and self.f is not None and f is not self.f:
-            local = self.guide.under(self.variables, self.spread)
-            self.effect = self.effect + local.effects_shift(f - self.f)
+        if self.noise.effects and self.f is not None and f is not self.f:
+            self.effect = self.effect + self.given_f.shift(f - self.f)
         self.f = f
 
     def follow(self, other: "NoiseChain") -> None:
@@ -69,13 +89,10 @@ class NoiseChain:
     @np.errstate(all="ignore")  # proposals probe extremes, and what is not finite is rejected
     def step(self, f: np.ndarray, tuning: bool, intercept: float = 0.0) -> float:
         """Returns how far f's `intercept` has moved, which is 0 unless `learn` has been called."""
-        self.draw_effects(f)
+        self.draw_effects(f, tuning)
         if not self._widths.size:
             return 0.0
-        place = None
-        if self.noise.group_effects:
-            mean, sd = self.guide.under(self.variables, self.spread).effects_given(f)
-            place = (self.effect - mean) / sd
+        place = self.given_f.place_of(f, self.effect) if self.noise.effects else None
         density, moved = self._log_density(f, place, self.variables, self.spread)[0], intercept
         count = min(len(self._design), _SPREAD_WEIGHTS_A_STEP)
         weights = [(self._turn * count + k) % len(self._design) for k in range(count)]
@@ -88,7 +105,9 @@ class NoiseChain:
     def learn(self) -> None:
         """How the variables and the level of f go together. Under skewed noise, none moves far alone."""
         level = np.average(self.f, weights=self.guide.precision)
-        self._history.append([*(np.log(self.variables[name]) for name, _ in self._priors), level])
+        self._history.append(
+            [*(own.unbounded(self.variables[name]) for name, own in self._priors), level]
+        )
         if self._priors and (count := len(self._history)) % _LEARNING_STEPS == 0:
             covariance = np.cov(np.transpose(self._history[count // 4 :]))
             factor = np.linalg.cholesky(covariance + np.diag(np.diag(covariance) / count + 1e-12))
@@ -98,13 +117,11 @@ class NoiseChain:
         self, f: np.ndarray, place: Any, variables: Any, spread: Any
     ) -> tuple[float, Any]:
         """Of the target and the effects' places; and the effects at those places."""
-        noise, total, effect = self.noise, 0.0, self.effect
-        if noise.group_effects:
-            mean, sd = self.guide.under(variables, spread).effects_given(f)
-            effect = mean + sd * place
-            total = np.sum(noise.group_effects.log_density(effect, variables) + np.log(sd))
-        rows = noise.log_likelihood(noise.predictor(f, effect, spread), variables, spread)
-        return total + rows.sum(), effect
+        if place is None:
+            return self.noise.log_likelihood(f, variables, spread).sum(), self.effect
+        self._given = self.guide, (given := EffectsGiven(self.guide, variables, spread))
+        effect = given.at(f, place)
+        return given.log_density(f, effect) + given.log_volume, effect
 
     def _moved(self, index: int, step: float) -> tuple[Any, np.ndarray, np.ndarray, float, float]:
         """The variables, the spread's weights, the spread and the shift in f after a step, and the log
@@ -113,8 +130,8 @@ class NoiseChain:
             *steps, shift = step * self._directions[self._turn % 2, index]
             variables, ratio = {}, 0.0
             for (name, prior), own in zip(self._priors, steps, strict=True):
-                variables[name] = self.variables[name] * np.exp(own)
-                ratio += prior.shape * own - prior.rate * (variables[name] - self.variables[name])
+                variables[name], change = prior.moved(self.variables[name], own)
+                ratio += change
             return variables, self.spread_weight, self.spread, shift, ratio
         index, weight = index - len(self._priors), self.spread_weight.copy()
         ratio = -self._spread_precision[index] * step * (weight[index] + step / 2)
@@ -142,37 +159,10 @@ class NoiseChain:
         return density, shift
 
     @np.errstate(all="ignore")
-    def draw_effects(self, f: np.ndarray) -> None:
-        """Metropolis steps for all the groups at once."""
+    def draw_effects(self, f: np.ndarray, tuning: bool) -> None:
         self.move_to(f)
-        noise, rng, count = self.noise, self.rng, len(self.effect)
-        if (effects := noise.group_effects) is None:
-            return
-
-        def density(effect: np.ndarray) -> np.ndarray:
-            rows = noise.log_likelihood(
-                noise.predictor(f, effect, self.spread), self.variables, self.spread
-            )
-            return effects.total(rows) + effects.log_density(effect, self.variables)
-
-        def offer(proposal: np.ndarray, correction: Any = 0.0) -> None:
-            proposed = density(proposal)
-            accepted = proposed - current + correction > -rng.standard_exponential(count)
-            self.effect, current[accepted] = (
-                np.where(accepted, proposal, self.effect),
-                proposed[accepted],
-            )
-
-        mean, sd = self.guide.under(self.variables, self.spread).effects_given(f)
-        current, normals = density(self.effect), rng.standard_normal(count)
-        offer(mean + sd * normals, (normals**2 - ((self.effect - mean) / sd) ** 2) / 2)
-        offer(self.effect + 2 * sd * rng.standard_normal(count))
-        if noise.likelihood.is_robust:  # an outlier may be a row or its group, so try the other way
-            residual, order = np.empty(count), rng.permutation(len(f))
-            residual[effects.groups.codes[order]] = (
-                (noise.observed - f) / effects.loading(self.spread)
-            )[order]
-            offer(residual - self.effect + sd * rng.standard_normal(count))
+        if self.noise.effects:
+            self.effect = self.given_f.drawn(f, self.effect, self._rotation, tuning)
 
     def predictor(self, f: np.ndarray) -> np.ndarray:
         return self.noise.predictor(f, self.effect, self.spread)
@@ -183,24 +173,26 @@ class NoiseChain:
         slope, precision = noise.likelihood.score(
             noise.observed, predictor, variables, self.spread, noise.response.censored
         )
-        group_target, group_precision, group_size = self.effect, self.effect, 1.0
-        if effects := noise.group_effects:
-            group_size = effects.size(variables)
-            group_slope, group_precision = fisher_score(
-                lambda shift: effects.log_density(self.effect + shift, variables), group_size
-            )
-            group_target = self.effect + group_slope / group_precision
-            if noise.likelihood.is_robust:  # nothing holds a gross error where it is
-                group_precision /= 1 + (self.effect / (_GROSS * group_size)) ** 4
-        sizes = self.spread, noise.likelihood.size(variables), group_size
-        return Surrogate(
-            noise, predictor + slope / precision, precision, group_target, group_precision, *sizes
+        target, curvature = np.zeros(len(self.effect)), np.ones(len(self.effect))
+        for part in noise.effects.grouped if noise.effects else ():
+            own = noise.effects.spans[part.names[0]]  # type: ignore[union-attr]
+            target[own], curvature[own] = self._matched_intercepts(part, self.effect[own])
+        sizes = self.spread, noise.likelihood.size(variables), variables
+        return Surrogate(noise, predictor + slope / precision, precision, target, curvature, *sizes)
+
+    def _matched_intercepts(
+        self, part: GroupEffects, effect: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        size = part.laws(self.variables)[0][1]
+        slope, precision = fisher_score(
+            lambda shift: part.distribution.log_pdf(effect + shift, size, self.variables), size
         )
+        # Nothing holds a gross error where it is.
+        loosening = 1 + self.noise.likelihood.is_robust * (effect / (_GROSS * size)) ** 4
+        return effect + slope / precision, precision * size**2 / loosening
 
     def record(self) -> dict[str, np.ndarray]:
         record = {name: np.asarray(value) for name, value in self.variables.items()}
         if self.noise.spread:
             record["spread_weight"] = self.spread_weight
-        if self.noise.group_effects:
-            record["group_effect"] = self.effect
-        return record
+        return record | (self.noise.effects.record(self.effect) if self.noise.effects else {})

@@ -1,4 +1,4 @@
-"""A Gaussian surrogate for the noise: a target and a precision for each row, and for each group's effect.
+"""A Gaussian surrogate for the noise: a target and a precision for each row, and for each random effect.
 
 It matches the log likelihood's slope and curvature, averaged over posterior draws of f. Under it the
 noise is normal, so the linear weights can be integrated out. A sampler only proposes from it, or takes
@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...models.algebra.covariance import Covariance
 from ...models.core.problem import Problem
@@ -27,87 +26,87 @@ _FIRMNESS = 100  # the shape, for each row, of a prior that holds the noise's le
 @dataclass(frozen=True, eq=False)
 class Surrogate:
     noise: Noise
-    row_target: np.ndarray  # of f plus the group's effect
+    row_target: np.ndarray  # of f plus the random effects
     precision: Any
-    group_target: np.ndarray
-    group_precision: Any
+    group_target: np.ndarray  # of each effect's innovation
+    group_curvature: np.ndarray  # its precision, times the square of its size
     # What the noise was, on average, when it was matched.
     spread: Any
     size: Any
-    group_size: Any
+    variables: Any  # at least those of the random effects
     is_first_guess: bool = False
 
     @cached_property
-    def target(self) -> np.ndarray:
-        """Of f, with the group effects integrated out."""
-        return self.noise.predictor(self.row_target, -self.group_target, self.spread)
+    def law(self) -> tuple[np.ndarray, np.ndarray]:
+        effects: Any = self.noise.effects
+        return effects.law(self.variables)
 
     @cached_property
-    def _covariance_and_level(self) -> tuple[Covariance, float]:
-        if (effects := self.noise.group_effects) is None:
-            return Covariance.diagonal(self.precision)
-        return Covariance.by_group(
-            self.precision,
-            effects.groups.codes,
-            1 / self.group_precision,
-            effects.loading(self.spread),
-            inputs_vary_within=not effects.are_repeats,
+    def group_precision(self) -> np.ndarray:
+        return self.group_curvature / self.law[1] ** 2
+
+    @cached_property
+    def prior_mean(self) -> np.ndarray:
+        """Of the effects. Only an intercept has a target, and it has no parent."""
+        if (effects := self.noise.effects) is None:
+            return self.group_target
+        return effects.innovations(self.group_target, -self.law[0])
+
+    @cached_property
+    def target(self) -> np.ndarray:
+        """Of f, with the random effects integrated out."""
+        return self.noise.predictor(self.row_target, -self.prior_mean, self.spread)
+
+    @cached_property
+    def whole_covariance(self) -> Covariance:
+        """Of `target`, with its level included."""
+        if (effects := self.noise.effects) is None:
+            return Covariance(np.sqrt(self.precision))
+        prior = self.law[0], self.group_precision**-0.5
+        return Covariance.with_effects(
+            self.precision, effects.pattern, effects.loading(self.spread), *prior
         )
 
-    @property
+    @cached_property
     def covariance(self) -> Covariance:
-        return self._covariance_and_level[0]
+        return self.whole_covariance.over(self.level)
 
-    @property
+    @cached_property
     def level(self) -> float:
-        return self._covariance_and_level[1]
+        """It leaves a typical basis function its length, which the tests of what is negligible count on."""
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], len(self.row_target))
+        if repeats := self.noise.effects and self.noise.effects.repeats:
+            signs = signs[repeats.codes]
+        return 1 / float(np.mean(self.whole_covariance.whiten(signs) ** 2))
 
     def level_under(self, variables: Any) -> Any:
-        """About the level for these values of the noise's variables, in NumPy or in a graph."""
-        noise, effects = self.noise, self.noise.group_effects
-        change = (noise.likelihood.size(variables) / self.size) ** 2
-        if effects is None or not effects.are_repeats:
+        """About the level for these values of the noise's variables: in a graph too, if not serial."""
+        effects = self.noise.effects
+        if effects and effects.is_serial:
+            own = self.under(variables, self.spread).whole_covariance
+            change = own.log_determinant - self.whole_covariance.log_determinant
+            return self.level * np.exp(change / len(self.row_target))
+        change = (self.noise.likelihood.size(variables) / self.size) ** 2
+        if not (repeats := effects and effects.repeats):
             return self.level * change
-        between = self._part_between
-        return self.level * (
-            (1 - between) * change + between * (effects.size(variables) / self.group_size) ** 2
+        between, (now, then) = (
+            self.part_between,
+            (repeats.laws(own)[0][1] for own in (variables, self.variables)),
         )
+        return self.level * ((1 - between) * change + between * (now / then) ** 2)
 
     @cached_property
-    def _part_between(self) -> float:
-        """Of the error in a group's mean, the part that is its effect."""
-        return float(np.mean(1 - (1 - self.covariance.shrink) ** 2))
+    def part_between(self) -> float:
+        """For repeats alone: of the error in a group's mean, the part that is its effect."""
+        own = self.whole_covariance
+        return float(1 - np.mean((own.prior / own.factor)[own.effect] ** 2))
 
     def under(self, variables: Any, spread: Any) -> "Surrogate":
         """With the precisions of these values of the noise's variables."""
-        effects, size = self.noise.group_effects, self.noise.likelihood.size(variables)
-        group_size = effects.size(variables) if effects else self.group_size
+        size = self.noise.likelihood.size(variables)
         precision = self.precision * (self.size * self.spread / (size * spread)) ** 2
-        group_precision = self.group_precision * (self.group_size / group_size) ** 2
-        targets = self.row_target, precision, self.group_target, group_precision
-        return Surrogate(self.noise, *targets, spread, size, group_size)
-
-    @cached_property
-    def coupling(self) -> tuple[Any, Any]:
-        """Each row's weight in its group's effect, and each effect's variance, given f."""
-        effects: Any = self.noise.group_effects
-        weight = self.precision * (loading := effects.loading(self.spread))
-        return weight, 1 / (effects.total(weight * loading) + self.group_precision)
-
-    def effects_given(self, f: Any) -> tuple[Any, Any]:
-        """The means and sds of the group effects."""
-        effects: Any = self.noise.group_effects
-        weight, variance = self.coupling
-        score = (
-            effects.total(weight * (self.row_target - f)) + self.group_precision * self.group_target
-        )
-        return variance * score, variance**0.5
-
-    def effects_shift(self, change: np.ndarray) -> np.ndarray:
-        """How far those means move with a change in f."""
-        effects: Any = self.noise.group_effects
-        weight, variance = self.coupling
-        return -variance * effects.total(weight * change)
+        targets = self.row_target, precision, self.group_target, self.group_curvature
+        return Surrogate(self.noise, *targets, spread, size, variables)
 
     def pose(self, problem: Problem) -> Problem:
         """The normal problem. Its noise's level is free unless the likelihood itself fixes that."""
@@ -123,13 +122,14 @@ class Surrogate:
 
     def take(self, rows: np.ndarray, noise: Noise) -> "Surrogate":
         """At some of the rows, whose noise this is."""
-        effects = self.noise.group_effects
-        groups = pd.unique(effects.groups.codes[rows]) if effects else rows[:0]
+        kept = np.empty(noise.effects.count if noise.effects else 0, dtype=int)
+        if noise.effects and self.noise.effects:
+            kept[noise.effects.pattern.touched] = self.noise.effects.pattern.touched[rows]
         return replace(
             self,
             noise=noise,
             **{name: getattr(self, name)[rows] for name in ("row_target", "precision", "spread")},
-            **{name: getattr(self, name)[groups] for name in ("group_target", "group_precision")},
+            **{name: getattr(self, name)[kept] for name in ("group_target", "group_curvature")},
         )
 
     def towards(self, other: "Surrogate", step: float) -> "Surrogate":
@@ -138,13 +138,16 @@ class Surrogate:
         def moved(name: str) -> Any:
             return getattr(self, name) ** (1 - step) * getattr(other, name) ** step
 
+        effects = self.noise.effects
         old, new = (1 - step) * self.precision, step * other.precision
         return replace(
             other,
             row_target=(old * self.row_target + new * other.row_target) / (old + new),
             precision=old + new,
             group_target=(1 - step) * self.group_target + step * other.group_target,
-            **{name: moved(name) for name in ("group_precision", "spread", "size", "group_size")},
+            **{name: moved(name) for name in ("group_curvature", "spread", "size")},
+            variables=effects
+            and effects.average([self.variables, other.variables], [1 - step, step]),
         )
 
     def distance(self, other: "Surrogate", predictor: np.ndarray) -> float:
@@ -156,18 +159,15 @@ class Surrogate:
 
 
 def first_surrogate(problem: Problem) -> Surrogate:
-    """Before any fit. All the variance between groups is put down to their effects."""
+    """Before any fit."""
     table, noise, ones = problem.table, problem.noise, np.ones(problem.table.rows)
     target = table.standard_target
     if noise.likelihood.is_robust:
         target = target.clip(-_FURTHEST, _FURTHEST)
     precision = np.sqrt(table.target + 0.5) if table.link == "count" else ones
-    count, ratio = 0, 1.0
-    if effects := noise.group_effects:
-        count, means = effects.groups.count, effects.total(target) / effects.total(ones)
-        within = np.sum((target - means[effects.groups.codes]) ** 2) / max(table.rows - count, 1)
-        ratio = np.clip(within / (means.var() + 1e-9), 1e-4, 10)
-    groups = np.zeros(count), np.full(count, ratio)
+    parts, count = (noise.effects.parts, noise.effects.count) if noise.effects else ((), 0)
+    variables = {name: value for part in parts for name, value in part.first_guess(target).items()}
+    groups = np.zeros(count), np.ones(count)
     return Surrogate(
-        noise, target, precision / precision.mean(), *groups, ones, 1.0, ratio**-0.5, True
+        noise, target, precision / precision.mean(), *groups, ones, 1.0, variables, True
     )

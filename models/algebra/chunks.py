@@ -20,6 +20,11 @@ def select(draws: Draws, which: int | slice | np.ndarray) -> Draws:
     return {name: values[which] for name, values in draws.items()}
 
 
+def entries(draws: Draws, name: str, which: np.ndarray) -> np.ndarray:
+    """Some of a vector's entries x draws. If it has fewer draws than the noise, they are used in turn."""
+    return draws[name][:, which].T[:, np.arange(len(draws["noise_sd"])) % len(draws[name])]
+
+
 def whole_groups(group: np.ndarray, width: int) -> list[np.ndarray]:
     """The rows in parts of bounded memory, unless a group is larger, with no group split."""
     order = np.argsort(group, kind="stable")

@@ -1,61 +1,54 @@
 """The covariance of normal noise over the rows, as the map that whitens it.
 
-The covariance is level * R, and R^-1 = T'T with T = (I - shrink_g q q') diag(root) in each group g,
-where q has length 1. Regressing T y on T Phi under independent noise is then the same model.
+The covariance is level * R, and R^-1 = T'T. Regressing T y on T Phi under independent noise is then the
+same model. With random effects integrated out, T = (I - V (U + G)^-T U^-1 V') diag(root), in the terms of
+`sparse.py`: that is Andrews's (1968) square root of I - V H^-1 V'.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from .chunks import whole_groups
-from .evidence import Posterior, through_basis
+from . import sparse
+from .chunks import chunks
+from .evidence import Moments, Posterior, accumulate, moments_of, through_basis
 from .lapack import compiled
 
-_NONE = np.empty(0)
+_NONE, _NO_PLACES = np.empty(0), np.empty(0, dtype=np.int64)
 
 
 class Covariance(NamedTuple):
-    """Independent, diagonal or by group. The parts that a kind lacks are empty.
+    """Independent, diagonal, or with random effects. The parts that a kind lacks are empty.
 
-    It is a tuple of arrays with one entry for each row, so that compiled code can take it.
+    It is a tuple of arrays, so that compiled code can take it.
     """
 
     root: np.ndarray = _NONE
-    group: np.ndarray = np.empty(0, dtype=np.int64)
-    direction: np.ndarray = _NONE
-    shrink: np.ndarray = _NONE
+    effect: np.ndarray = np.empty((0, 0), dtype=np.int64)  # those that each row touches
+    loading: np.ndarray = np.empty((0, 0))  # V
+    starts: np.ndarray = _NO_PLACES
+    rows: np.ndarray = _NO_PLACES
+    factor: np.ndarray = _NONE  # U
+    prior: np.ndarray = _NONE  # G
 
     @classmethod
-    def diagonal(cls, precision: np.ndarray) -> tuple["Covariance", float]:
-        """R, and the level that leaves a typical basis function its length."""
-        level = 1 / float(precision.mean())
-        return cls(np.sqrt(precision * level)), level
-
-    @classmethod
-    def by_group(
+    def with_effects(
         cls,
         precision: np.ndarray,
-        group: np.ndarray,
-        group_variance: np.ndarray,
+        pattern: sparse.Pattern,
         loading: np.ndarray,
-        inputs_vary_within: bool,
-    ) -> tuple["Covariance", float]:
-        """As `diagonal`, for the noise plus loading * the group's effect.
+        coefficient: np.ndarray,
+        sd: np.ndarray,
+    ) -> "Covariance":
+        """Of noise with this precision, plus `loading` times the effects that each row touches."""
+        weighted = (root := np.sqrt(precision))[:, None] * loading
+        factors = sparse.factorise(pattern, weighted, coefficient, sd)
+        return cls(root, pattern.touched, weighted, pattern.starts, pattern.rows, *factors)
 
-        A function's length depends on whether it varies within a group. The samplers' tests of what
-        is negligible count on that length.
-        """
-        root = np.sqrt(precision)
-        weight = np.bincount(group, precision * loading**2)
-        direction = root * loading / np.sqrt(weight)[group]
-        kept = 1 / (1 + group_variance * weight)[group]
-        level = len(root) / (
-            precision @ (kept + inputs_vary_within * (1 - kept) * (1 - direction**2))
-        )
-        return cls(
-            root * np.sqrt(level), group.astype(np.int64), direction, 1 - np.sqrt(kept)
-        ), level
+    def over(self, level: float) -> "Covariance":
+        """R / level."""
+        return self._replace(root=self.root * np.sqrt(level))
 
     def whiten(self, functions: np.ndarray, transposed: bool = False) -> np.ndarray:
         """T, or T', applied to one vector over the rows, or to each row of functions x rows."""
@@ -69,51 +62,76 @@ class Covariance(NamedTuple):
     @property
     def log_determinant(self) -> float:
         """Of R."""
-        return log_determinant(self)
+        return 2 * float(
+            self.log_volume(self.factor) - self.log_volume(self.prior) - np.log(self.root).sum()
+        )
+
+    def log_volume(self, factor: np.ndarray) -> float:
+        """The log determinant of U or of G."""
+        return np.log(factor[self.starts[1:] - 1]).sum()
 
     @property
     def precision(self) -> np.ndarray | float:
         """Of each row's own noise."""
         return self.root**2 if self.root.size else 1.0
 
-    def take(self, rows: np.ndarray) -> "Covariance":
-        """Of rows that are whole groups."""
-        own = Covariance(*(part[rows] if part.size else part for part in self))
-        return own._replace(group=np.unique(own.group, return_inverse=True)[1].astype(np.int64))
+    def solve_factor(self, effects: np.ndarray, transposed: bool = False) -> np.ndarray:
+        """U^-1, or U^-T, times a vector over the effects."""
+        sparse.solve(
+            self.starts, self.rows, self.factor, result := effects[:, None].copy(), transposed
+        )
+        return result[:, 0]
 
-    def independent_parts(self, rows: int, width: int) -> list[np.ndarray]:
-        """The rows in parts of bounded memory, each of which can be whitened on its own."""
-        return whole_groups(self.group if self.group.size else np.arange(rows), width)
+    def dense(self, rows: int) -> np.ndarray:
+        precision = self.solve(np.eye(rows))
+        return np.linalg.inv(precision) if self.factor.size else np.diag(1 / precision.diagonal())
 
-    def precision_blocks(self, rows: np.ndarray) -> np.ndarray:
+    def precision_blocks(self, sets: np.ndarray) -> np.ndarray:
         """For sets x size of rows, the sets x size x size blocks of R^-1."""
-        root = self.root[rows] if self.root.size else np.ones(rows.shape)
-        blocks = np.eye(rows.shape[1]) * root[:, None] ** 2
-        if not self.group.size:
-            return blocks
-        along, group = root * self.direction[rows], self.group[rows]
-        shared = (1 - (1 - self.shrink[rows]) ** 2) * along
-        return blocks - (group[:, :, None] == group[:, None]) * shared[:, :, None] * along[:, None]
+        if not self.factor.size:
+            root = self.root[sets] if self.root.size else np.ones(sets.shape)
+            return np.eye(sets.shape[1]) * root[:, None] ** 2
+        blocks = []
+        for part in chunks(len(sets), sets.shape[1] * len(self.root)):
+            units = 1.0 * (sets[part].reshape(-1, 1) == np.arange(len(self.root)))
+            white = self.whiten(units).reshape(*sets[part].shape, -1)
+            blocks.append(white @ white.mT)
+        return np.concatenate(blocks)
+
+    def moments(
+        self, at: Callable[[slice], tuple[np.ndarray, np.ndarray]], rows: int, width: int
+    ) -> Moments:
+        """In chunks of rows, `at` which it is given `width` functions x rows, and the target."""
+        taken = np.zeros((max(len(self.starts) - 1, 0), width + 1))
+
+        def of(part: slice) -> Moments:
+            functions, target = (x * self.root[part] if self.root.size else x for x in at(part))
+            if taken.size:
+                both = np.ascontiguousarray(np.column_stack([functions.T, target]))
+                sparse.add_totals(taken, self.effect[part], self.loading[part], both)
+            return moments_of(np.ascontiguousarray(functions), target)
+
+        total = accumulate(map(of, chunks(rows, width // 4)))
+        if not taken.size:
+            return total
+        sparse.solve(self.starts, self.rows, self.factor, taken, False)
+        less = -(taken.T @ taken)
+        return accumulate([total, Moments(less[:-1, :-1], less[-1, :-1], less[-1, -1], 0)])
 
 
 @compiled
 def whitened(functions: np.ndarray, covariance: Covariance, transposed: bool) -> np.ndarray:
-    root, group, direction, shrink = covariance
+    root, effect, loading, starts, rows, factor, prior = covariance
     if not root.size:
         return functions
-    result, along = np.empty_like(functions), np.empty(group.max() + 1 if group.size else 0)
-    for index in range(len(functions)):
-        own = result[index]
-        for i in range(len(own)):
-            own[i] = functions[index, i] * (1.0 if transposed else root[i])
-        along[:] = 0.0
-        for i in range(len(group)):
-            along[group[i]] += direction[i] * own[i]
-        for i in range(len(group)):
-            own[i] -= shrink[i] * direction[i] * along[group[i]]
-        if transposed:
-            own *= root
-    return result
+    result = functions.copy() if transposed else functions * root
+    if factor.size:
+        taken, both = np.zeros((len(starts) - 1, len(functions))), factor + prior
+        sparse.add_totals(taken, effect, loading, np.ascontiguousarray(result.T))
+        sparse.solve(starts, rows, both if transposed else factor, taken, False)
+        sparse.solve(starts, rows, factor if transposed else both, taken, True)
+        result -= sparse.at_rows(effect, loading, taken).T
+    return result * root if transposed else result
 
 
 @compiled
@@ -130,19 +148,3 @@ def through_whitened(
         whitened(functions, covariance, False), white_target, variance, noise_variance
     )
     return result, whitened(gradient, covariance, True)
-
-
-@compiled
-def log_determinant(covariance: Covariance) -> float:
-    root, _, direction, shrink = covariance
-    return -2 * (np.sum(np.log(root)) + np.sum(direction**2 * np.log1p(-shrink)))
-
-
-@compiled
-def covariance_at(covariance: Covariance, i: int, j: int) -> float:
-    """An entry of R."""
-    root, group, direction, shrink = covariance
-    entry = 1.0 * (i == j)
-    if group.size and group[i] == group[j]:
-        entry += (1 / (1 - shrink[i]) ** 2 - 1) * direction[i] * direction[j]
-    return entry / (root[i] * root[j]) if root.size else entry

@@ -6,7 +6,7 @@ input's length scale, and then the bias, linear and signal variances.
 
 import numpy as np
 
-from .covariance import Covariance, covariance_at, log_determinant, through_whitened
+from .covariance import Covariance, through_whitened
 from .lapack import (
     cholesky,
     compiled,
@@ -115,24 +115,24 @@ def exact_evidence(
     features: np.ndarray,
     owner: np.ndarray,
     target: np.ndarray,
-    covariance: Covariance,
+    covariance: np.ndarray,
+    log_determinant: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """log p(T y) and its gradients, each of which is tr((a a' - K^-1) dK) / 2 with a = K^-1 y."""
     values, noise = np.exp(logs), np.exp(log_noise_variance.item())
     length_scale, bias, linear, signal = values[owner], values[-3], values[-2], values[-1]
     rows, gradient = len(target), np.zeros(len(logs))
     smooth, products = correlation(features, features, length_scale), features.T @ features
-    matrix, grouped = np.empty((rows, rows)), covariance.group.size > 0
+    matrix = np.empty((rows, rows))
     for i in range(rows):
         for j in range(i + 1):
             matrix[i, j] = bias + linear * products[i, j] + signal * smooth[i, j]
-        for j in range(0 if grouped else i, i + 1):
-            matrix[i, j] += noise * covariance_at(covariance, i, j)
+            matrix[i, j] += noise * covariance[i, j]
     if not cholesky(matrix):
         return np.array(-np.inf), gradient, np.array(0.0)
     solved = target.copy()
     solve_lower(matrix, solved)
-    value = -0.5 * (solved @ solved + rows * np.log(2 * np.pi)) + log_determinant(covariance) / 2
+    value = -0.5 * (solved @ solved + rows * np.log(2 * np.pi)) + log_determinant / 2
     for i in range(rows):
         value -= np.log(matrix[i, i])
     solve_transposed(matrix, solved)
@@ -140,13 +140,10 @@ def exact_evidence(
 
     on_bias, on_linear, on_signal, on_noise = 0.0, 0.0, 0.0, 0.0
     for i in range(rows):
-        for j in range(0 if grouped else i, rows if grouped else i + 1):
-            on_noise += (
-                0.5 * (solved[i] * solved[j] - matrix[i, j]) * covariance_at(covariance, i, j)
-            )
         for j in range(rows):
             score = 0.5 * (solved[i] * solved[j] - matrix[i, j])
             smooth[i, j] *= signal * score
+            on_noise += score * covariance[i, j]
             on_bias += score
             on_linear += score * products[i, j]
             on_signal += smooth[i, j]

@@ -37,13 +37,17 @@ def network_evidence(
     features: np.ndarray,
     target: np.ndarray,
     root: np.ndarray,
-    group: np.ndarray,
-    direction: np.ndarray,
-    shrink: np.ndarray,
+    effect: np.ndarray,
+    loading: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    factor: np.ndarray,
+    prior: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """log p(T y | hidden weights), and its gradients in the first three arguments."""
     hidden = activations(np.ascontiguousarray(hidden_weight), features)
-    covariance = Covariance(root, group, direction, shrink)  # a graph's data are plain arrays
+    # A graph's data are plain arrays.
+    covariance = Covariance(root, effect, loading, starts, rows, factor, prior)
     result, gradient = through_whitened(
         hidden, target, covariance, np.exp(log_variance), np.exp(log_noise_variance.item())
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..algebra import network as algebra
 from ..algebra.chunks import Draws
-from ..algebra.evidence import Moments, accumulate
+from ..algebra.evidence import Moments
 from ..core.weight_space import Start, WeightSpace
 from ..observation.response import Response
 
@@ -47,13 +47,13 @@ class NetworkWeights(WeightSpace):
     def linearise(self, weights: np.ndarray) -> Moments:
         rows = self.block.rows
 
-        def of(part: np.ndarray) -> Moments:
+        def at(part: slice) -> tuple[np.ndarray, np.ndarray]:
             f, jacobian = algebra.tangent(
                 *self._layers(weights), np.ascontiguousarray(rows[:, part])
             )
-            return self.response.moments(part, jacobian, f - weights @ jacobian)
+            return jacobian, f - weights @ jacobian
 
-        return accumulate(map(of, self.response.independent_parts(len(weights))))
+        return self.response.moments(len(weights), at)
 
     def bending(self, weights: np.ndarray) -> np.ndarray:
         score = self.response.covariance.whiten(self._white_residual(weights), True)[0]

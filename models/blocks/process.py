@@ -38,10 +38,13 @@ class ProcessBlock(Block):
         }
 
     def gamma_evidence(self, response: Response) -> GammaEvidence:
-        data = [self.rows, self.owner, response.observed, response.covariance]
-        function: Any = algebra.exact_evidence
-        if self.model.centres != self.table.rows:
-            function, data = algebra.nystrom_evidence, [*data, self.centres]
+        data: list[Any] = [self.rows, self.owner, response.observed]
+        function: Any = algebra.nystrom_evidence
+        if self.model.centres == self.table.rows:
+            function, noise = algebra.exact_evidence, response.covariance
+            data += [noise.dense(self.table.rows), noise.log_determinant]
+        else:
+            data += [response.covariance, self.centres]
         # The evidence often has one peak with short length scales and another with long ones.
         width = len(self.table.inputs)
         starts = [

@@ -9,7 +9,7 @@ import numpy as np
 from ...tables.errors import InputError
 from ...tables.table import Table
 from ..algebra.chunks import Draws, chunks
-from ..algebra.evidence import Moments, accumulate
+from ..algebra.evidence import Moments
 from ..observation.response import Response
 
 
@@ -99,7 +99,4 @@ class LinearBlock(Block):
         return np.ascontiguousarray(self.design(self.table.values).T)
 
     def moments(self, response: Response) -> Moments:
-        return accumulate(
-            response.moments(rows, self.design(self.table.values[rows]).T)
-            for rows in response.independent_parts(self.size // 4)
-        )
+        return response.moments(self.size, lambda rows: (self.design(self.table.values[rows]).T, 0))

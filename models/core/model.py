@@ -1,17 +1,18 @@
 """What every model offers: a specification that prints its priors and builds a `pm.Model`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from ...tables.errors import InputError, check_count, unknown
 from ...tables.frames import Data
-from ...tables.preparation import Grouping, prepare, prepare_inputs
+from ...tables.groups import Groups
+from ...tables.preparation import Grouping, Timing, prepare, prepare_inputs
 from ...tables.scale import UNIT_SCALE
 from ...tables.table import Table
 from ...tables.target import Censor
@@ -20,7 +21,10 @@ from ..likelihoods.likelihood import LIKELIHOODS, Likelihood
 from ..likelihoods.normal import Normal
 from ..observation.group_effects import GroupEffects
 from ..observation.noise import Noise
+from ..observation.random_effects import RandomEffects
 from ..observation.response import Response
+from ..observation.serial import Serial
+from ..observation.slopes import MOST_FUNCTIONS, Slopes
 from ..observation.spread import Spread
 from ..priors import Gamma
 from .block import Block
@@ -50,6 +54,14 @@ class Model(ABC):
         has none.
     group_effects
         Whether each group of rows, if there are any, has a random intercept. It counts as noise.
+    slopes
+        Random slopes, such as {("subject", "days"): 1}: for the groups and an input, 1 for a line, and 2
+        or 3 for a curve, or for more of a category's contrasts. False has none.
+    clusters
+        The inputs whose shared values mark groups of rows. False has none.
+    autocorrelation
+        Whether the noise is autocorrelated in time. Unset, it is if `time` is named, or if the residuals
+        show it.
     epsilon
         Prior on the epsilon-insensitive tube's half-width, in units of the tails' scale.
     degrees_of_freedom, outlier_odds
@@ -57,13 +69,18 @@ class Model(ABC):
     tail_weight, asymmetry
         Priors on the shape of skewed noise. An asymmetry above 1 gives a long upper tail.
     overdispersion, group_variance
-        Priors on the negative binomial's excess variance, and on the variance of the group effects.
+        Priors on the negative binomial's excess variance, and on that of each random intercept or slope.
+    serial_variance, serial_decay
+        Priors on autocorrelated noise. Its correlation at the usual step in time is exp(-serial_decay).
     """
 
     likelihood: str | None = None
     log_target: bool | None = None
     spread: Sequence[str] | bool | None = None
     group_effects: bool | None = None
+    slopes: Mapping[tuple[str, str], int] | Literal[False] | None = field(default=None, hash=False)
+    clusters: Sequence[str] | Literal[False] | None = None
+    autocorrelation: bool | None = None
     epsilon: Gamma = Gamma(2, 2)
     degrees_of_freedom: Gamma = Gamma(2, 0.1)
     outlier_odds: Gamma = Gamma(0.5, 25)
@@ -71,28 +88,43 @@ class Model(ABC):
     asymmetry: Gamma = Gamma(1, 0.3)
     overdispersion: Gamma = Gamma(0.5, 0.5)
     group_variance: Gamma = Gamma(0.5, 0.5)
+    serial_variance: Gamma = Gamma(0.5, 0.5)
+    serial_decay: Gamma = Gamma(0.5, 2)
 
     default_method: ClassVar[str]
     default_likelihood: ClassVar[str] = Normal.name
     takes_any_outcome: ClassVar[bool] = False  # events, counts and censoring
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            name, value = field.name, getattr(self, field.name)
-            if field.type is Gamma and not isinstance(value, Gamma):
-                raise InputError(f"{name} must be a prior, such as pmr.{field.default}.")
-            if field.type is int or (field.type == int | None and value is not None):
+        for own in fields(self):
+            name, value = own.name, getattr(self, own.name)
+            if own.type is Gamma and not isinstance(value, Gamma):
+                raise InputError(f"{name} must be a prior, such as pmr.{own.default}.")
+            if own.type is int or (own.type == int | None and value is not None):
                 check_count(name, value)
         if self.likelihood is not None and self.likelihood not in LIKELIHOODS:
             raise unknown("likelihood", self.likelihood, LIKELIHOODS)
-        for name in ("log_target", "group_effects"):
+        for name in ("log_target", "group_effects", "autocorrelation"):
             if not isinstance(getattr(self, name), bool | None):
                 raise InputError(
                     f"{name} must be True, False or None, not {getattr(self, name)!r}."
                 )
-        if not isinstance(self.spread, bool | None):
-            listed = self.spread if pd.api.types.is_list_like(self.spread) else [self.spread]
-            object.__setattr__(self, "spread", tuple(dict.fromkeys(map(str, listed))) or False)
+        for name in ("spread", "clusters"):
+            if not isinstance(value := getattr(self, name), bool | None):
+                listed = value if pd.api.types.is_list_like(value) else [value]
+                object.__setattr__(self, name, tuple(dict.fromkeys(map(str, listed))) or False)
+        if self.clusters is True:
+            raise InputError("clusters must name inputs, or be False. Leave it unset to find them.")
+        if self.slopes and not (
+            isinstance(self.slopes, Mapping)
+            and all(
+                np.shape(k) == (2,) and n in range(1, MOST_FUNCTIONS + 1)
+                for k, n in self.slopes.items()
+            )
+        ):
+            raise InputError(
+                f"slopes must be such as {{('subject', 'days'): 1}}, with counts up to {MOST_FUNCTIONS}."
+            )
         if not (kind := self.likelihood_for()).is_additive:
             self._require_any_outcome(f"the {self.likelihood} likelihood")
             if self.log_target:
@@ -155,26 +187,57 @@ class Model(ABC):
         return kind(**{own.name: given[own.name] for own in fields(kind) if own.name in given})
 
     def scaled(self, table: Table) -> Table:
-        """The table with its target on the scale that this model's likelihood needs."""
+        """The table with its target on this model's scale, and with the groups and times that it uses."""
         kind = self.likelihood_for(table)
         if table.censoring:
             self._require_any_outcome("censoring")
             if not kind.is_additive:
                 raise InputError(f"The {kind.name} likelihood cannot take a censored target.")
+        if self.autocorrelation and table.time is None:
+            raise InputError(
+                "Autocorrelated noise needs the order of the rows. Name it with time=."
+            )
+        groupings = table.groupings
+        for name in self.clusters or ():
+            if name not in table.names:
+                raise unknown("input for clusters", name, table.names)
+            if all(own.name != name for own in groupings):
+                index = table.names.index(name)
+                groupings += (Groups.of((table.inputs[index],), table.values[:, [index]]),)
         return replace(
-            table, given_scale=table.given_scale or kind.scale_for(table, self.is_logarithmic)
+            table,
+            given_scale=table.given_scale or kind.scale_for(table, self.is_logarithmic),
+            groupings=groupings,
+            time=table.time
+            if table.time and (table.time.is_named or self.autocorrelation)
+            else None,
         )
 
     def noise(self, table: Table, spread: Spread | None = None) -> Noise:
         """Of a scaled table. A saved fit brings its own `spread`."""
-        likelihood, effects = self.law(table), None
+        likelihood = self.law(table)
         if isinstance(self.spread, tuple):
             spread = spread or Spread.of(table, self.spread)
-        if table.groups and self.group_effects is not False:
-            own = likelihood if isinstance(likelihood, Additive) else Normal(self.group_variance)
-            effects = GroupEffects(table.groups, self.group_variance, own)
         response = Response(table.scale.observed(table.target), table.censored)
-        return Noise(likelihood, response, table.values, spread, effects)
+        return Noise(likelihood, response, table.values, spread, self._effects(table, likelihood))
+
+    def _effects(self, table: Table, likelihood: Likelihood) -> RandomEffects | None:
+        law = likelihood if isinstance(likelihood, Additive) else Normal(self.group_variance)
+        groupings = () if self.group_effects is False else table.groupings
+        slopes: dict[str, list[Slopes]] = {own.name: [] for own in groupings}
+        for (by, name), count in (self.slopes or {}).items():
+            if by not in slopes:
+                raise unknown("groups column for a random slope", by, slopes)
+            slopes[by].append(Slopes.of(table, name, count))
+        parts: list[Any] = [
+            GroupEffects(
+                own, place, self.group_variance, law, tuple(slopes[own.name]), table.values
+            )
+            for place, own in sorted(enumerate(groupings), key=lambda pair: pair[1].count)
+        ]
+        if table.time and self.autocorrelation is not False:
+            parts.append(Serial.of(table, self.serial_variance, self.serial_decay))
+        return RandomEffects(tuple(parts), law) if parts else None
 
     def problem(self, table: Table) -> Problem:
         table = self.scaled(table)
@@ -187,11 +250,14 @@ class Model(ABC):
         inputs: Iterable[Hashable] | None = None,
         *,
         groups: Grouping = None,
+        time: Timing = None,
         censor: Censor = None,
         missing: Iterable[float] | None = None,
     ) -> "pm.Model":
         """The generative model of this table, for plain `pm.sample` and its relatives."""
-        return self.problem(prepare(data, target, inputs, groups, censor, None, missing)).joint()
+        return self.problem(
+            prepare(data, target, inputs, groups, censor, None, missing, time)
+        ).joint()
 
     def block(self, inputs: Data, *, scale: float = 1.0) -> Component:
         """This model's function of `inputs`, for a `pm.Model` of one's own. `scale` is its likely size."""
@@ -218,10 +284,19 @@ class Model(ABC):
             lines.append(
                 f"group_variance ~ {self.group_variance}, of a random intercept for each group"
             )
+        if self.slopes:
+            lines.append(
+                f"slope_variance ~ {self.group_variance} and slope_correlation ~ Uniform(-1, 1)"
+            )
+        if self.autocorrelation:
+            lines.append(
+                f"serial_variance ~ {self.serial_variance} and serial_decay ~ {self.serial_decay}, of "
+                "noise with correlation exp(-serial_decay * steps)"
+            )
         return lines
 
     def __repr__(self) -> str:
-        options = ((field.name, getattr(self, field.name)) for field in fields(self) if field.repr)
+        options = ((own.name, getattr(self, own.name)) for own in fields(self) if own.repr)
         shown = [
             f"{name}={value!r}"
             for name, value in options

@@ -11,8 +11,8 @@ from ..algebra.chunks import Draws, select
 from ..algebra.evidence import Moments, draw_standard_weights
 from ..likelihoods.likelihood import Likelihood
 from ..likelihoods.normal import Normal
-from ..observation.group_effects import GroupEffects
 from ..observation.noise import Noise
+from ..observation.random_effects import RandomEffects
 from ..observation.response import Response
 from ..observation.spread import Spread
 from .block import Block, LinearBlock
@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """The blocks add up to the predictor. The first is f, and any other is the group effects."""
+    """The blocks add up to the predictor. The first is f, and any other is the random effects."""
 
-    blocks: tuple[Block] | tuple[Block, GroupEffects]
+    blocks: tuple[Block] | tuple[Block, RandomEffects]
     response: Response
     likelihood: Likelihood
     spread: Spread | None = None
@@ -33,11 +33,11 @@ class Problem:
 
     @classmethod
     def of(cls, block: Block, noise: Noise, moments: Moments | None = None) -> "Problem":
-        blocks = (block, noise.group_effects) if noise.group_effects else (block,)
+        blocks = (block, noise.effects) if noise.effects else (block,)
         return cls(blocks, noise.response, noise.likelihood, noise.spread, moments)
 
     def joint(self) -> "pm.Model":
-        """The generative model: hyperparameters, weights, f, group effects and the target."""
+        """The generative model: hyperparameters, weights, f, random effects and the target."""
         import pymc as pm
         import pytensor.tensor as pt
 
@@ -45,8 +45,7 @@ class Problem:
         with pm.Model(coords={"row": range(self.table.rows), **self.coords}) as model:
             f = self.block.declare(self.table.values)
             variables = noise.declare()
-            effect = noise.group_effects and noise.group_effects.declare(variables)
-            self.observe(noise.predictor(f, effect, variables["spread"]), variables)
+            self.observe(f + noise.effects.declare(variables) if noise.effects else f, variables)
 
             noise_variance = noise.variance_at(pt.mean(variables["spread"] ** 2), variables, pt)
             self.block.declare_shares(f, noise_variance)
@@ -124,7 +123,9 @@ class Problem:
                 moments, variance = self.moments, np.exp(block.log_variance(draw))
             else:
                 functions, variance = block.given(draw)
-                moments = self.response.moments(np.arange(self.table.rows), functions)
+                moments = self.response.moments(
+                    len(variance), lambda rows, x=functions: (x[:, rows], 0)
+                )  # type: ignore[misc]
             draw_standard_weights(moments, variance, noise_variance[index], normals)
         return {**draws, "standard_weight": weights}
 

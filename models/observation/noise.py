@@ -1,4 +1,4 @@
-"""All that lies between f and the target: group effects, heteroscedasticity and the likelihood."""
+"""All that lies between f and the target: random effects, heteroscedasticity and the likelihood."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,8 +8,8 @@ import numpy as np
 from ..algebra.chunks import Draws, evenly
 from ..likelihoods.likelihood import NUMPY, Likelihood
 from ..likelihoods.normal import Normal
-from ..priors import Gamma
-from .group_effects import GroupEffects
+from ..priors import Prior
+from .random_effects import RandomEffects
 from .response import Response
 from .spread import Spread
 
@@ -22,47 +22,47 @@ class Noise:
     response: Response
     values: np.ndarray  # the rows' inputs, which the spread is a function of
     spread: Spread | None = None
-    group_effects: GroupEffects | None = None
+    effects: RandomEffects | None = None
 
     def declare(self) -> dict[str, Any]:
         """Add the noise's variables to the current `pm.Model`. Returns them, and the rows' `spread`."""
         import pymc as pm
 
         variables = self.likelihood.declare() | {"spread": 1.0}
-        if self.group_effects:
-            variables["group_variance"] = pm.Gamma("group_variance", *self.group_effects.prior)
+        if self.effects:
+            variables |= self.effects.declare_variables()
         if self.spread:
             weight = pm.Normal("spread_weight", 0, self.spread.prior_sd, dims="spread_function")
             variables["spread"] = pm.math.exp(self.spread.design(self.values) @ weight)
         return variables
 
-    def predictor(self, f: Any, effect: Any, spread: Any) -> Any:
-        """f plus each row's group effect, in NumPy or in a graph."""
-        if (own := self.group_effects) is None:
-            return f
-        return f + own.loading(spread) * effect[own.groups.codes]
+    def predictor(self, f: np.ndarray, effect: np.ndarray, spread: Any) -> np.ndarray:
+        """f plus each row's random effects."""
+        return f + self.effects.at_rows(effect, spread) if self.effects else f
 
     @property
     def is_normal(self) -> bool:
         """With no variable but its level, so that linear weights can be integrated out."""
-        extras = (self.spread, self.group_effects, self.response.censored)
+        extras = (self.spread, self.effects, self.response.censored)
         return isinstance(self.likelihood, Normal) and all(extra is None for extra in extras)
 
     @property
-    def priors(self) -> dict[str, Gamma]:
-        groups = {"group_variance": self.group_effects.prior} if self.group_effects else {}
-        return self.likelihood.priors | groups
+    def priors(self) -> dict[str, Prior]:
+        return {**self.likelihood.priors, **(self.effects.priors if self.effects else {})}
 
     @property
     def coords(self) -> dict[str, Any]:
         coords: dict[str, Any] = {"spread_function": self.spread.labels} if self.spread else {}
-        if self.group_effects:
-            coords["row_group"] = range(self.group_effects.groups.count)
-        return coords
+        return coords | {
+            part.dim: range(part.count) for part in (self.effects.parts if self.effects else ())
+        }
 
     @property
     def dims(self) -> dict[str, tuple[str, ...]]:
-        return {"spread_weight": ("spread_function",), "group_effect": ("row_group",)}
+        parts = self.effects.parts if self.effects else ()
+        return {"spread_weight": ("spread_function",)} | {
+            n: (own.dim,) for own in parts for n in own.names
+        }
 
     @property
     def observed(self) -> np.ndarray:
@@ -73,7 +73,7 @@ class Noise:
             self,
             response=self.response.take(rows),
             values=self.values[rows],
-            group_effects=self.group_effects and self.group_effects.take(rows),
+            effects=self.effects and self.effects.take(rows),
         )
 
     def log_likelihood(self, predictor: np.ndarray, draw: Any, spread: Any) -> np.ndarray:
@@ -90,38 +90,78 @@ class Noise:
         return np.exp(self.spread.design(values) @ draws["spread_weight"].T)
 
     def variance_at(self, squared_spread: Any, draws: Any, math: Any = NUMPY) -> Any:
-        """Of the noise and the group effect together, on the scale of f."""
-        variance = self.likelihood.noise_variance(draws, math) * squared_spread
-        if (own := self.group_effects) is None:
-            return variance
-        between = own.distribution.variance(own.size(draws), draws, math)
-        return variance + between * own.loading(squared_spread)
+        """Of the noise and the random effects together, on the scale of f."""
+        shared = self.effects.variances(squared_spread, draws, math) if self.effects else {}
+        return sum(shared.values(), self.likelihood.noise_variance(draws, math) * squared_spread)
 
-    def variance(self, draws: Draws, values: np.ndarray | None = None) -> np.ndarray:
-        """In each draw, averaged over the rows of `values` or the fitted ones."""
+    def mean_squared_spread(self, draws: Draws, values: np.ndarray | None = None) -> np.ndarray:
+        """In each draw, over the rows of `values` or the fitted ones."""
         values = self.values if values is None else values
         if len(values) > _AVERAGED_ROWS:
             values = values[np.random.default_rng(0).choice(len(values), _AVERAGED_ROWS, False)]
-        squared_spread = (self.spread_at(values, draws) ** 2).mean(axis=0)
-        return self.variance_at(squared_spread, draws) * np.ones(len(draws["standard_weight"]))
+        ones = np.ones(len(draws["standard_weight"]))
+        return (self.spread_at(values, draws) ** 2).mean(axis=0) * ones
 
-    def new_effect(self, spread: np.ndarray, draws: Draws) -> Any:
-        """Rows x draws of the effect of a group that the fit never saw."""
-        if (own := self.group_effects) is None:
-            return 0.0
-        uniform = evenly(len(draws["group_variance"]), 2)
-        return own.distribution.variate(uniform, own.size(draws) * own.loading(spread), draws)
+    def variance(self, draws: Draws, values: np.ndarray | None = None) -> np.ndarray:
+        return self.variance_at(self.mean_squared_spread(draws, values), draws)
 
-    def log_density(
-        self, observed: np.ndarray, censored: Any, f: np.ndarray, spread: np.ndarray, draws: Draws
-    ) -> np.ndarray:
-        """Rows x draws, with each row in a new group."""
-        likelihood, effect = self.likelihood, self.new_effect(spread, draws)
-        if (own := self.group_effects) and own.distribution is likelihood:
+    def at_new_rows(
+        self,
+        f: np.ndarray,
+        values: np.ndarray,
+        spread: np.ndarray,
+        draws: Draws,
+        places: Any = None,
+    ) -> "NewRows":
+        known, variance = (
+            self.effects.predicted(values, spread, draws, places) if self.effects else (0, 0)
+        )
+        return NewRows(self, draws, f + known if self.effects else f, spread, variance)
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """Rows x draws of all that a prediction needs."""
+
+    noise: Noise
+    draws: Draws
+    predictor: np.ndarray  # f, and the random effects that the fit knows
+    spread: np.ndarray
+    unknown_variance: Any  # of the other random effects
+
+    @property
+    def variance(self) -> np.ndarray:
+        return (
+            self.noise.likelihood.noise_variance(self.draws) * self.spread**2
+            + self.unknown_variance
+        )
+
+    @property
+    def unknown_effect(self) -> Any:
+        return self._variate(self._unknown_size) if self.noise.effects else 0.0
+
+    @property
+    def _unknown_size(self) -> np.ndarray:
+        effects: Any = self.noise.effects
+        return np.sqrt(self.unknown_variance / effects.distribution.variance(1.0, self.draws))
+
+    def _variate(self, size: np.ndarray) -> np.ndarray:
+        effects: Any = self.noise.effects
+        uniform = evenly(self.predictor.shape[1], 2)
+        return effects.distribution.variate(uniform, size, self.draws) * (size > 0)
+
+    def log_density(self, observed: np.ndarray, censored: Any) -> np.ndarray:
+        likelihood, spread = self.noise.likelihood, self.spread
+        if (own := self.noise.effects) and own.distribution is likelihood:
             # Of two noises, the narrower is drawn and the wider gives the density: that is smoother.
-            size = likelihood.size(draws)
-            other = own.size(draws) * own.loading(spread) / size
-            narrower, spread = np.minimum(spread, other), np.maximum(spread, other)
-            effect = own.distribution.variate(evenly(f.shape[1], 2), size * narrower, draws)
+            other = self._unknown_size / (size := likelihood.size(self.draws))
+            effect, spread = (
+                self._variate(size * np.minimum(spread, other)),
+                np.maximum(spread, other),
+            )
+        else:
+            effect = self.unknown_effect
         censored = None if censored is None else censored[:, None]
-        return likelihood.log_likelihood(observed[:, None], f + effect, draws, spread, censored)
+        return likelihood.log_likelihood(
+            observed[:, None], self.predictor + effect, self.draws, spread, censored
+        )

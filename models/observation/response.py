@@ -1,12 +1,13 @@
 """The columns that a likelihood reads, with one entry for each row."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..algebra.covariance import Covariance
-from ..algebra.evidence import Moments, moments_of
+from ..algebra.evidence import Moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,13 +17,14 @@ class Response:
     covariance: Covariance = Covariance()  # of normal noise, where that is known but for its level
 
     def take(self, rows: np.ndarray) -> "Response":
-        censored = None if self.censored is None else self.censored[rows]
-        return Response(self.observed[rows], censored, self.covariance.take(rows))
+        """Of a real target, which has no known covariance."""
+        return Response(self.observed[rows], None if self.censored is None else self.censored[rows])
 
-    def moments(self, rows: np.ndarray, functions: np.ndarray, shift: Any = 0.0) -> Moments:
-        """Of functions x rows, and the target less `shift`, at rows that are whole groups."""
-        whiten = self.covariance.take(rows).whiten
-        return moments_of(whiten(functions), whiten(self.observed[rows] - shift))
+    def moments(self, width: int, at: Callable[[slice], tuple[np.ndarray, Any]]) -> Moments:
+        """`at` some rows gives `width` functions x rows, and what to take off the target."""
 
-    def independent_parts(self, width: int) -> list[np.ndarray]:
-        return self.covariance.independent_parts(len(self.observed), width)
+        def with_target(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+            functions, shift = at(rows)
+            return functions, self.observed[rows] - shift
+
+        return self.covariance.moments(with_target, len(self.observed), width)

@@ -57,7 +57,7 @@ def test_every_kind_of_proposal_keeps_the_posterior_under_a_poor_surrogate(
             chain.caution = caution
         return chains
 
-    monkeypatch.setattr(sampler, "_chains", poorly_guided)
+    monkeypatch.setattr(sampler, "_tuned_chains", poorly_guided)
     monkeypatch.setattr(corrected, "_WINDOW", 10**6)
     found = fit(table, draws=1000, **options)
     assert (

@@ -13,20 +13,35 @@ from scipy.stats import multivariate_normal
 import pymc_relevance as pmr
 
 
-@pytest.fixture(params=["batches", "repeats", "diagonal"])
-def noise(request):
+@pytest.fixture(params=["diagonal", "one grouping", "crossed, with slopes and autocorrelation"])
+def noise(request, small):
     """A covariance, and the dense R that it stands for."""
     rng = np.random.default_rng(0)
-    group = rng.permutation(np.arange(40) % 13)
-    precision, loading, variance = (rng.gamma(2, size=size) for size in (40, 40, 13))
+    precision, (g, h) = rng.gamma(2, size=40), (rng.permutation(np.arange(40) % n) for n in (7, 13))
     if request.param == "diagonal":
-        (covariance, level), shared = Covariance.diagonal(precision), 0
+        return Covariance(np.sqrt(precision)), np.diag(1 / precision)
+    rows, dense = small.assign(g=g, h=h, t=rng.integers(0, 9, 40) ** 1.5), np.diag(1 / precision)
+    variables = {"group_variance": 0.7}
+    if request.param == "one grouping":
+        model, table = pmr.SparseAnova(), prepare(rows, "y", groups="g")
     else:
-        covariance, level = Covariance.by_group(
-            precision, group, variance, loading, request.param == "batches"
+        model, table = (
+            pmr.SparseAnova(slopes={("g", "a"): 1}),
+            prepare(rows, "y", groups=["g", "h"], time="t"),
         )
-        shared = (group[:, None] == group) * np.outer(loading, loading) * variance[group]
-    return covariance, (np.diag(1 / precision) + shared) / level
+        variables |= {"slope_variance_1": 0.3, "slope_correlation_1": -0.6, "group_variance_2": 2.0}
+        variables |= {"serial_variance": 1.5, "serial_decay": 0.2}
+        x, t = ((rows.a - rows.a.mean()) / rows.a.std(ddof=0)).to_numpy(), rows.t.to_numpy()
+        step = np.median(np.concatenate([np.diff(np.unique(t[h == own])) for own in range(13)]))
+        dense += (g[:, None] == g) * (
+            0.3 * np.outer(x, x) - 0.6 * np.sqrt(0.21) * np.add.outer(x, x)
+        )
+        dense += (h[:, None] == h) * (2 + 1.5 * np.exp(-0.2 * np.abs(t[:, None] - t) / step))
+    effects = model.problem(table).noise.effects
+    loading, law = effects.loading(np.ones(40)), effects.law(variables)
+    return Covariance.with_effects(precision, effects.pattern, loading, *law), dense + 0.7 * (
+        g[:, None] == g
+    )
 
 
 def test_the_map_whitens_the_dense_covariance(noise):
@@ -40,7 +55,7 @@ def test_the_map_whitens_the_dense_covariance(noise):
     assert covariance.log_determinant == pytest.approx(np.linalg.slogdet(dense)[1])
 
 
-def test_moments_in_chunks_keep_groups_whole(noise, small, monkeypatch):
+def test_moments_in_chunks_are_the_dense_ones(noise, small, monkeypatch):
     monkeypatch.setattr(chunks, "_CHUNK_CELLS", 100)
     block = pmr.SparseAnova(functions=4).bind(prepare(small, "y"))
     expected = block.functions @ np.linalg.solve(noise[1], block.functions.T)

@@ -19,6 +19,7 @@ MODELS = {
     "anchored": pmr.SparseAnova(kernel="anchored", likelihood="student-t", spread=["a"]),
     "fixed kernel": pmr.SupportVectorRegression(kernel="spline", likelihood="huber"),
     "one scale": pmr.SupportVectorRegression(kernel="rbf", centres=9),
+    "series": pmr.SparseAnova(slopes={("batch", "a"): 2}, autocorrelation=True),
     "counts": pmr.SparseAnova(likelihood="negative-binomial"),
 }
 
@@ -29,8 +30,11 @@ def fast_log_prior(problem, draw):
     total = stats.norm.logpdf(draw["standard_weight"]).sum()
     if problem.spread:
         total += stats.norm.logpdf(draw["spread_weight"], scale=problem.spread.prior_sd).sum()
-    if effects := problem.noise.group_effects:
-        total += effects.log_density(draw["group_effect"], draw).sum()
+    if effects := problem.noise.effects:
+        total += effects.log_density(effects.joined(draw), draw).sum()
+    for name in [name for name in gammas if "correlation" in name]:
+        total += np.log(0.5)
+        del gammas[name]
     if isinstance(block, HasTermPrior):
         prior, order = block.term_prior, block.basis.order
         gammas |= {
@@ -63,8 +67,8 @@ def test_the_pymc_model_is_the_one_that_the_fast_paths_use(small, name):
     rows = small.assign(
         batch=np.arange(40) // 5, y=small.y.round() if name == "counts" else small.y
     )
-    table = prepare(rows, "y", groups="batch")
-    problem = select_subset(MODELS[name], replace(table, groups=None))[0].problem(table)
+    table = prepare(rows, "y", groups="batch", time="b" if name == "series" else None)
+    problem = select_subset(MODELS[name], replace(table, groupings=()))[0].problem(table)
     model, rng = problem.joint(), np.random.default_rng(0)
     point = {k: rng.normal(0.3, 0.5, np.shape(v)) for k, v in model.initial_point().items()}
     outputs = model.replace_rvs_by_values([model["mean"], *model.free_RVs])
@@ -72,6 +76,8 @@ def test_the_pymc_model_is_the_one_that_the_fast_paths_use(small, name):
     evaluate = model.compile_fn(outputs, inputs=model.value_vars, mode="FAST_COMPILE")
     log_prior, log_likelihood, mean, *values = evaluate(point)
     draws = {rv.name: np.asarray(x)[None] for rv, x in zip(model.free_RVs, values, strict=True)}
+    effect = problem.noise.effects.joined(select(draws, 0))
+    draws |= {name: np.asarray(x)[None] for name, x in problem.noise.effects.record(effect).items()}
     draws |= problem.derived(draws)
     draw, scale, noise = select(draws, 0), problem.table.scale, problem.noise
     assert log_prior == pytest.approx(fast_log_prior(problem, draw))
@@ -82,7 +88,7 @@ def test_the_pymc_model_is_the_one_that_the_fast_paths_use(small, name):
         np.sqrt(variance) * draw["standard_weight"] @ functions, f, atol=1e-4
     )
     spread = noise.spread_at(table.values, draws)[:, 0]
-    expected = noise.log_likelihood(noise.predictor(f, draw["group_effect"], spread), draw, spread)
+    expected = noise.log_likelihood(noise.predictor(f, effect, spread), draw, spread)
     assert log_likelihood == pytest.approx((expected + problem.table.log_jacobian).sum())
 
 

@@ -37,7 +37,7 @@ def test_equal_rows_that_chance_explains_are_all_kept():
 def test_groups_can_be_turned_off(small):
     assert prepare(pd.concat([small, small]), "y").rows == 40
     table = prepare(pd.concat([small, small]), "y", groups=False)
-    assert (table.rows, table.groups) == (80, None)
+    assert (table.rows, table.groupings) == (80, ())
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_groups_can_be_turned_off(small):
         ({"censor": 50}, "no censor column 50"),
         ({"censor": "c"}, "The censor column 'c' has"),
         ({"groups": "cc"}, "no groups column 'cc'"),
-        ({"groups": ["a", "b"]}, "name of one column"),
+        ({"groups": list(range(40))}, "one column or several"),
         ({"groups": "a"}, "different in every row"),
         ({"groups": "c", "inputs": ["a", "c"]}, "cannot be an input too"),
         ({"target": "c"}, "numbers or two labels, but has 3"),
