@@ -91,6 +91,14 @@ def _evidence_gap(
     chain.warm_up(functions[0])
     for f, noise_sd in zip(functions, few["noise_sd"], strict=True):
         chain.step(f, tuning=False)
+        if (
+            noise.effects
+        ):  # at the surrogate's own variances, or their scatter would pass for a gain
+            place = chain.given_f.place_of(f, chain.effect)
+            chain.variables = chain.variables | {
+                name: surrogate.variables[name] for name in noise.effects.priors
+            }
+            chain.effect = chain.given_f.at(f, place)
         predictor = chain.predictor(f)
         relative = surrogate.level * (problem.table.scale.unit / noise_sd) ** 2
         gap = noise.log_likelihood(predictor, chain.variables, chain.spread).sum()

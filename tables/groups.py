@@ -41,6 +41,11 @@ class Groups:
     def are_repeats(self) -> bool:
         return not self.columns
 
+    @property
+    def are_named(self) -> bool:
+        """By the user. Clusters are labelled by a number."""
+        return any(column.kind == "category" for column in self.columns)
+
     def hold_constant(self, values: np.ndarray) -> bool:
         """Whether every group has just one of these values."""
         one = np.empty(self.count)
@@ -52,7 +57,8 @@ class Groups:
         if self.labels is None:
             return -1
         labelled = ~np.isnan(self.labels).any(axis=1)
-        known = pd.Series(self.codes[labelled], pd.MultiIndex.from_arrays(self.labels[labelled].T))
+        labels = pd.MultiIndex.from_arrays(list(self.labels[labelled].T))
+        known = pd.Series(self.codes[labelled], labels)
         known = known[~known.index.duplicated()]
         asked = pd.MultiIndex.from_arrays([encode(column) for column in self.columns])
         return np.append(known.to_numpy(), -1)[known.index.get_indexer(asked)]

@@ -41,10 +41,11 @@ def prepare(
     if formula is not None and (target is not None or inputs is not None):
         raise InputError("A formula names the target and the inputs, so give neither beside it.")
     frame, target = with_target(data, target) if formula is None else (as_frame(data), "")
-    batches, slopes = _group_names(groups, frame), []
+    batches = _group_names(groups, frame)
+    slopes: list[tuple[str, str]] = []
     if formula is not None:
         formula, more, slopes = random_terms(str(formula))
-        batches = _group_names(batches + more, frame)
+        batches = _group_names([*batches, *more], frame)
     columns = [name for name in frame.columns if name not in (*batches, str(censor))]
     parsed = None if formula is None else Formula.of(formula, columns)
     if parsed:

@@ -35,8 +35,8 @@ class Times:
         return replace(self, values=self.values[rows])
 
     def series(self, groupings: Sequence[Groups]) -> Groups | None:
-        """The finest labelled groups in which time passes. Each is a series of its own."""
-        usable = [own for own in groupings if own.columns and not own.hold_constant(self.values)]
+        """The finest named groups in which time passes. Each is a series of its own."""
+        usable = [own for own in groupings if own.are_named and not own.hold_constant(self.values)]
         return max(usable, key=lambda own: own.count, default=None)
 
     def neighbours(

@@ -68,7 +68,7 @@ def log_density(
     values: np.ndarray,
     target: np.ndarray,
     censored: np.ndarray | None,
-    places: np.ndarray,
+    places: np.ndarray | None = None,
 ) -> np.ndarray:
     """log p(target | the fitted table), for each row, in the target's own units."""
     noise, scale, count = problem.noise, problem.table.scale, len(draws["noise_sd"])
@@ -76,7 +76,7 @@ def log_density(
     target = np.where(impossible, 1.0, target)
     density = np.empty(len(values))
     for part in chunks(len(values), 2 * count):
-        own = new_rows(problem, draws, values[part], places[part])
+        own = new_rows(problem, draws, values[part], None if places is None else places[part])
         own_censored = None if censored is None else censored[part]
         with np.errstate(invalid="ignore"):  # a missing target
             each = own.log_density(scale.observed(target[part]), own_censored)

@@ -31,7 +31,8 @@ def with_effects(problem: Problem, draws: Draws) -> Draws:
     effects, count = problem.noise.effects, len(draws["noise_sd"])
     if effects is None or effects.spans.keys() <= draws.keys():
         return draws
-    chain, records = NoiseChain(guide := matched_to(problem, draws), np.random.default_rng(0)), []
+    chain = NoiseChain(guide := matched_to(problem, draws), np.random.default_rng(0))
+    records: list[np.ndarray] = []
     chain.variables, chain.spread = (
         {name: np.median(draws[name]) for name in chain.variables},
         guide.spread,

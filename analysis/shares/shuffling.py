@@ -24,7 +24,7 @@ _LEAST_ROWS, _MOST_ROWS = 350, 1000
 _COMPANY = 8
 _LEADING_INPUTS = 6
 _FRESH_BATCH, _MOST_FRESH = 50, 3000
-_MOST_DESIGNS = 10
+_TRIAL_DESIGNS, _MOST_DESIGNS = 4, 10
 # Of the error allowed: the parts for scatter between draws, and for the shift common to them all.
 _SCATTER_PART, _SHIFT_PART = 0.6, 0.33
 _MAIN_BACKGROUNDS, _MAIN_NODES = 10, 12
@@ -157,8 +157,13 @@ class Shuffling:
         shares = shared / whole[:, None]
         allowed = np.maximum(shares.std(axis=0) / 4, 0.002)
         checked = self._spread(_CHECKED_DRAWS)
-        repeat = with_design(select(self.draws, checked), 0) / whole[checked, None]
-        scatter = (repeat - shares[checked]).std(axis=0) / np.sqrt(2)
+        # One design can be lucky for a term in every draw, so several are compared.
+        few = select(self.draws, checked)
+        repeats = [with_design(few, _MOST_DESIGNS + k) for k in range(1, _TRIAL_DESIGNS)]
+        trials = np.stack([shared[checked], *repeats]) / whole[checked, None]
+        scatter = np.sqrt(
+            (trials - trials.mean(axis=1, keepdims=True)).var(axis=0, ddof=1).mean(axis=0)
+        )
         designs = int(
             np.clip(np.ceil(np.max(scatter / (_SCATTER_PART * allowed)) ** 2), 1, _MOST_DESIGNS)
         )

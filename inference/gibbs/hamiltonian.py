@@ -55,7 +55,7 @@ class Hamiltonian:
             return gradient + position
 
         def log_density() -> float:
-            return likelihood.log_density(moved) - standard @ standard / 2
+            return float(likelihood.log_density(moved) - standard @ standard / 2)
 
         if not self.rotation.moves(start, momentum, force, log_density, tuning):
             return f

@@ -49,7 +49,8 @@ def _with_effects(
     import pymc as pm
 
     spans: Any = guide.noise.effects and guide.noise.effects.spans
-    row_precision, effects = guide.under(variables, variables["spread"]).precision, {}
+    row_precision = guide.under(variables, variables["spread"]).precision
+    effects: dict[str, Any] = {}
     columns = zip(part.names, part.loadings(variables["spread"]), part.laws(variables), strict=True)
     for name, loading, (coefficient, size) in columns:
         if name == part.names[0]:

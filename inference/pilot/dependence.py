@@ -46,7 +46,7 @@ def serial(trial: Trial) -> list[Change]:
         return [Change(change, -MARGIN)]
     # With no time among the inputs, curves in those that drift can stand in for it and hide the sign.
     is_hidden = time.column is None and autocorrelation(_linear_residual(trial), pairs) > least
-    return [Change(change, MARGIN)] * is_hidden
+    return [Change(change, MARGIN)] if is_hidden else []
 
 
 def _linear_residual(trial: Trial) -> np.ndarray:

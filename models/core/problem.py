@@ -1,7 +1,7 @@
 """All that an inference method is given: blocks, the rows' response, and a likelihood."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -123,12 +123,14 @@ class Problem:
                 moments, variance = self.moments, np.exp(block.log_variance(draw))
             else:
                 functions, variance = block.given(draw)
-                moments = self.response.moments(
-                    len(variance), lambda rows, x=functions: (x[:, rows], 0)
-                )  # type: ignore[misc]
+                moments = self.response.moments(len(variance), partial(_at, functions))
             draw_standard_weights(moments, variance, noise_variance[index], normals)
         return {**draws, "standard_weight": weights}
 
     def derived(self, draws: Draws) -> dict[str, np.ndarray]:
         noise_sd = self.table.scale.unit * np.sqrt(self.noise.variance(draws))
         return {**self.block.derived(draws), "noise_sd": noise_sd}
+
+
+def _at(functions: np.ndarray, rows: slice) -> tuple[np.ndarray, float]:
+    return functions[:, rows], 0.0

@@ -25,13 +25,15 @@ def test_a_constant_share_is_no_problem(small, small_fit):
 
 
 def test_divergences_beyond_a_stray_one_are_a_problem(small, small_fit):
+    draws = 4 * small_fit.idata["posterior"].sizes["draw"]
+
     def diverging(count):
-        flags = (np.arange(4000) < count).reshape(4, 1000)
+        flags = (np.arange(draws) < count).reshape(4, -1)
         stats = xr.Dataset({"diverging": (("chain", "draw"), flags)})
         return lambda idata: idata.update({"sample_stats": xr.DataTree(stats)})
 
     assert not problems_after(diverging(1), small, small_fit)
-    assert "12 of 4000 draws diverged" in problems_after(diverging(12), small, small_fit)
+    assert f"12 of {draws} draws diverged" in problems_after(diverging(12), small, small_fit)
 
 
 def test_a_term_is_watched_if_it_matters_in_even_one_chain(small, small_fit):

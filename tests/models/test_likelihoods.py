@@ -133,7 +133,8 @@ def test_the_generative_model_has_the_likelihood_that_predictions_use(
         rv.name: np.asarray(value)[None] for rv, value in zip(model.free_RVs, values, strict=True)
     }
     f, spread = (mean[:, None] - scale.location) / scale.unit, noise.spread_at(table.values, draws)
-    expected = noise.log_density(noise.observed, table.censored, f, spread, draws)[:, 0]
+    rows = noise.at_new_rows(f, table.values, spread, draws)
+    expected = rows.log_density(noise.observed, table.censored)[:, 0]
     measured = 1 if table.censored is None else table.censored == 0
     np.testing.assert_allclose(
         in_graph, expected - measured * np.log(scale.unit) * (not scale.is_discrete), rtol=1e-6

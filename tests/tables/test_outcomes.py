@@ -7,10 +7,10 @@ import pymc_relevance as pmr
 
 
 @pytest.mark.parametrize(("no", "yes"), [(False, True), ("no", "yes"), (0, 1), (1.0, 2.0)])
-def test_any_two_values_are_the_same_events(fit, small, no, yes):
+def test_any_two_values_are_the_same_events(quick_fit, small, no, yes):
     event = small.y > small.y.median()
     labelled = small.assign(y=event.map({False: no, True: yes}))
-    first, second = fit(labelled), fit(small.assign(y=event))
+    first, second = quick_fit(labelled), quick_fit(small.assign(y=event))
     pd.testing.assert_frame_equal(first.predict(small), second.predict(small))
     probability = first.predict(small)["mean"]
     expected = np.log(np.where(event, probability, 1 - probability))
