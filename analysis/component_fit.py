@@ -9,13 +9,14 @@ import xarray as xr
 from ..inference.results import to_datatree
 from ..inference.settings import one_blas_thread
 from ..models.algebra.chunks import chunks
+from ..models.algebra.response import Response
 from ..models.core.component import Component
 from ..models.core.problem import Problem
 from ..models.likelihoods.normal import Normal
-from ..models.observation.response import Response
 from ..models.priors import Gamma
 from ..tables.errors import InputError, listing
 from ..tables.frames import Data, as_frame
+from ..tables.table import Rows
 from .explanation import Explanation
 from .predictive.prediction import new_rows
 
@@ -32,7 +33,7 @@ class ComponentFit(Explanation):
         values, count = self.table.encode(frame), len(self._draws["noise_sd"])
         f = np.empty((len(values), count))
         for part in chunks(len(values), count):
-            f[part] = new_rows(self._problem, self._draws, values[part], None).predictor
+            f[part] = new_rows(self._problem, self._draws, Rows(values[part])).predictor
         f = self.table.scale.unit * f.T.reshape(self._chains or 1, count // (self._chains or 1), -1)
         return xr.DataArray(
             f, dims=("chain", "draw", "row"), coords={"row": pd.Index(frame.index.tolist())}

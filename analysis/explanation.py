@@ -10,6 +10,7 @@ import xarray as xr
 
 from ..inference.results import flatten
 from ..inference.settings import THRESHOLD, one_blas_thread
+from ..models.algebra.chunks import Draws
 from ..models.core.model import Model
 from ..models.core.problem import Problem
 from ..tables.errors import InputError, check_fraction, unknown
@@ -24,7 +25,7 @@ from .shares.relevance import Grouping, Shares, groups_of, ranking, shares_of
 from .shares.sensitivity import sensitivity, sensitivity_notes
 from .summaries import CI_PROB, SURE, summarise
 
-_BRIEF_DRAWS = 1000
+_BRIEF_DRAWS, _FEW_DRAWS = 1000, 100
 FINDINGS = ("matters", "small but real", "negligible", "undetermined")
 
 
@@ -184,7 +185,7 @@ class Explanation(display.Display):
     def _findings(self) -> pd.Series:
         brief, prob = self._brief_shares, self.relevance()["prob"]
         # An effect is not zero where it passes the error in the mean of the noise.
-        least = np.maximum(brief.noise_variance, self._least_variance) / self.table.all_rows
+        least = np.maximum(brief.noise_variance, self._least_variance) / self.table.effective_rows
         with one_blas_thread():
             is_real = [
                 brief.group_prob([self.table.names.index(n)], least) > SURE for n in prob.index
@@ -199,8 +200,9 @@ class Explanation(display.Display):
         """A main effect such as "weight", or an interaction such as "weight:year", on a grid.
 
         Values are in the target's units, as departures from the average. An interaction is what
-        its inputs do together beyond their main effects. Under a log or logit link they are the
-        change from a typical row, or with `latent` the term itself, on the link's scale.
+        its inputs do together beyond their main effects. Under a link or at a bound they are the
+        change from a typical row, and for a time to an event they are time ratios. With `latent` they are
+        the term itself, on the link's scale.
         """
         check_fraction("ci_prob", ci_prob)
         inputs = effects.term_inputs(term, self.table.names)
@@ -209,17 +211,30 @@ class Explanation(display.Display):
         if self._explicit and ordered not in split.terms:
             raise unknown("term", term, self._problem.block.coords["term"])
         scale, effect = self.table.scale, split.effect(ordered, points)
-        if latent or scale.link == "identity":
+        if latent or (scale.link == "identity" and not self.table.is_clipped):
             return self._marked(table.join(scale.unit * summarise(effect, ci_prob)))
-        change = scale.restored(self._typical + effect) - scale.restored(self._typical)
+        if self.effects_are_ratios:
+            return self._marked(table.join(summarise(np.exp(scale.unit * effect), ci_prob)))
+        draws, typical = self._brief_shares.split.draws, self._problem.likelihood.typical
+        change = typical(self._typical + effect, draws) - typical(
+            np.full(effect.shape[1], self._typical), draws
+        )
         return self._marked(table.join(summarise(change, ci_prob)))
 
+    @property
+    def effects_are_ratios(self) -> bool:
+        return self.table.is_survival and self.table.link == "log"
+
     @cached_property
-    def _typical(self) -> np.ndarray:
+    def _typical(self) -> float:
         """About the mean of f over the rows and the draws."""
         rows = self.table.sample_rows(2000)
-        few = flatten(self.idata, max(len(self._draws["noise_sd"]) // 100, 1))
-        return self._problem.block.at_rows(few, rows).mean()
+        f = self._problem.block.at_rows(self._few_draws, rows).mean(axis=1)
+        return float(np.average(f, weights=self.table.row_weight[rows]))
+
+    @cached_property
+    def _few_draws(self) -> Draws:
+        return flatten(self.idata, max(len(self._draws["noise_sd"]) // _FEW_DRAWS, 1))
 
     def r_squared(self, *, ci_prob: float = CI_PROB) -> pd.Series:
         """The sum of the shares: its mean, sd and interval."""
@@ -289,7 +304,7 @@ class Explanation(display.Display):
         heading = (
             f"{type(self.model).__name__} fit of {self.table.target_name} by {self.method}: "
             f"{self.table.all_rows} rows, {self.r_squared()['mean']:z.0%} of the variance of "
-            f"{self.table.scale.describe(self.table.target_name)} explained. {self.set_aside}"
+            f"{self.table.variance_of} explained. {self.set_aside}"
         ).strip()
         # Terms that are not explicit are costly to find, so they wait to be asked for.
         terms = self.relevance(by="term") if self._explicit else None

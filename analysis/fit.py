@@ -12,10 +12,11 @@ from ..inference.settings import one_blas_thread
 from ..models.algebra.chunks import Draws
 from ..tables.errors import InputError, check_fraction
 from ..tables.frames import Data, as_frame
+from ..tables.table import Rows
 from . import display
 from .explanation import Explanation
-from .predictive import prediction
-from .predictive.loo import loo, loo_pit
+from .predictive import prediction, survival
+from .predictive.loo import held_out_predictor, loo, loo_pit
 from .predictive.residuals import residual_autocorrelation, residual_notes, set_aside
 from .predictive.shared_noise import variance_components, with_effects
 from .storage import netcdf
@@ -26,8 +27,6 @@ from .summaries import CI_PROB
 if TYPE_CHECKING:
     import arviz as az
     import pymc as pm
-
-_PIT_DRAWS = 100
 
 
 class Fit(Explanation):
@@ -101,31 +100,73 @@ class Fit(Explanation):
     def predict(self, new: Data, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
         """The mean, sd and interval of a new observation at each row, noise included.
 
-        For a binary target they are those of the event's probability. Censoring is not applied. A row
-        of a group or a time that the fit knows has its effects. Any other is taken for a new group.
+        For a binary target they are those of the event's probability. An ordinal one also has a column
+        for each level's. The rows need any exposure or trials, and censoring is not applied. A row of a
+        group or a time that the fit knows has its effects. Any other is taken for a new group.
         """
         check_fraction("ci_prob", ci_prob)
         new = as_frame(new)
-        draws, places = self._for_rows(new)
-        table = prediction.predict(self._problem, draws, self.table.encode(new), ci_prob, places)
+        table = prediction.predict(self._problem, *self._for_rows(new), ci_prob)
         return self._marked(table.set_axis(new.index))
 
     @one_blas_thread()
     def log_density(self, new: Data) -> pd.Series:
         """The log predictive density of each row's target. NaN where the target is missing."""
         new = as_frame(new)
-        values, target = self.table.encode(new), self.table.target_of(new)
-        draws, places = self._for_rows(new)
-        density = prediction.log_density(self._problem, draws, values, *target, places)
+        density = prediction.log_density(
+            self._problem, *self._for_rows(new), *self.table.target_of(new)
+        )
         label = self._diagnostics.label
         return pd.Series(
             density, index=new.index, name="log_density" + (f" ({label})" if label else "")
         )
 
-    def _for_rows(self, new: pd.DataFrame) -> tuple[Draws, np.ndarray]:
-        places = self.table.places(new)
+    @one_blas_thread()
+    def survival(self, new: Data, times: Any, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
+        """The probability that each row's event comes after each of `times`, indexed by (row, time)."""
+        check_fraction("ci_prob", ci_prob)
+        self._require_times("survival")
+        new, times = as_frame(new), survival.checked_times(times)
+        table = survival.survival(self._problem, *self._for_rows(new), times, ci_prob)
+        index = pd.MultiIndex.from_product(
+            [new.index.to_flat_index(), times], names=["row", "time"]
+        )
+        return self._marked(table.set_axis(index))
+
+    @one_blas_thread()
+    def concordance(self, new: Data = None) -> float:
+        """Harrell's C: how often the predictions put two times in their right order. Chance gives 0.5.
+
+        It is of `new` rows, or of the fitted ones by leave-one-out cross-validation.
+        """
+        self._require_times("concordance")
+        table = self.table
+        if new is None:
+            rows, mean, _, weight = held_out_predictor(self._problem, self._few_draws)
+            own = self._problem.response.take(rows)
+            return survival.concordance(
+                (mean * weight).sum(axis=1), own.observed, own.censored, own.weight
+            )
+        (time, censored), weights = table.target_of(new), table.amounts_of(table.weights, new)
+        return survival.concordance(self.predict(new)["mean"].to_numpy(), time, censored, weights)
+
+    @one_blas_thread()
+    def survival_curves(self) -> pd.DataFrame:
+        """For each third of the fitted rows by predicted time: Kaplan-Meier's estimate, and the model's."""
+        self._require_times("survival_curves")
+        return survival.curves_by_third(self._problem, self._few_draws)
+
+    def _require_times(self, what: str) -> None:
+        if not self.table.censoring:
+            raise InputError(
+                f"{what} is for times to an event. Name its column with event= in the fit."
+            )
+
+    def _for_rows(self, new: pd.DataFrame) -> tuple[Draws, Rows]:
+        rows = self.table.rows_of(new)
+        places: Any = rows.places
         is_known = (places[:, :-1] >= 0).any() or not np.isnan(places[:, -1]).all()
-        return self._draws_with_effects if is_known else self._draws, places
+        return self._draws_with_effects if is_known else self._draws, rows
 
     @cached_property
     def _draws_with_effects(self) -> Draws:
@@ -142,22 +183,24 @@ class Fit(Explanation):
     @one_blas_thread()
     def loo_pit(self) -> pd.Series:
         """Where each target falls in its leave-one-out predictive distribution: ideally uniform."""
-        every = max(len(self._draws["noise_sd"]) // _PIT_DRAWS, 1)
-        return loo_pit(self._problem, flatten(self.idata, every))
+        return loo_pit(self._problem, self._few_draws)
 
     @one_blas_thread()
     def fitted(self, *, most: int | None = None, ci_prob: float = CI_PROB) -> pd.DataFrame:
         """`predict` at the fitted rows, or at a fixed sample of `most`, beside the `observed` target.
 
-        Each is taken for a new group's, so that this shows what the inputs explain.
+        Each is taken for a new group's, so that this shows what the inputs explain. With censoring,
+        `censored` is 1 where the truth is at least what was observed, and -1 where it is at most that.
         """
         check_fraction("ci_prob", ci_prob)
         table = self.table
         rows = table.sample_rows(most)
-        predicted = prediction.predict(self._problem, self._draws, table.values[rows], ci_prob)
-        return self._marked(
-            predicted.assign(observed=table.target[rows]).set_axis(table.index[rows])
-        )
+        predicted = prediction.predict(self._problem, self._draws, table.rows_at(rows), ci_prob)
+        predicted["observed"] = table.target[rows]
+        if table.censoring:
+            sides = 0 if table.censored is None else table.censored[rows]
+            predicted["censored"] = sides * (table.scale.sides(table.target[rows]) == 0)
+        return self._marked(predicted.set_axis(table.index[rows]))
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file, for `pmr.load` or ArviZ. It holds the fitted rows too."""

@@ -23,7 +23,8 @@ from ..models.sparse_anova import SparseAnova
 from ..tables.errors import InputError, unknown
 from ..tables.frames import Data
 from ..tables.io.partitions import Partitions, partitioned
-from ..tables.preparation import Grouping, Timing, prepare
+from ..tables.preparation import prepare
+from ..tables.roles import Grouping, Timing
 from ..tables.table import Table
 from ..tables.target import Censor
 from .diagnostics import MIN_ESS, ConvergenceWarning
@@ -31,7 +32,8 @@ from .fit import Fit
 from .source import as_source
 
 _IN_MEMORY = (
-    "Only SparseAnova, without groups or a time, fits a table that is not in memory. Load a sample."
+    "Only SparseAnova, without groups, a time or weights, fits a table that is not in memory. "
+    "Load a sample."
 )
 _WORTH_A_TRY = MIN_ESS / 4  # effective draws that longer chains must promise
 
@@ -59,6 +61,10 @@ def fit(
     time: Timing = None,
     censor: Censor = None,
     missing: Iterable[float] | None = None,
+    exposure: Hashable = None,
+    trials: Hashable = None,
+    weights: Hashable = None,
+    event: Hashable = None,
     model: Model | None = None,
     method: str | None = None,
     draws: int | None = None,
@@ -91,6 +97,13 @@ def fit(
     missing
         Numbers that stand for a missing value, such as [-999]. Unset, a repeated value such as that, far
         from the rest of its column, is taken for one. An empty list says that there are none.
+    exposure, trials
+        A column that a count is in proportion to, such as days at risk; or that successes are out of.
+    weights
+        A column of sampling weights. They are relative, so scaling them all changes nothing.
+    event
+        For a target that is a time: a column that is true or 1 where the event was seen, and false or 0
+        where it had not come by then.
     model, method
         Unset, `SparseAnova()` and the model's own default method.
     draws
@@ -111,10 +124,19 @@ def fit(
     if method is not None and method not in METHODS:
         raise unknown("method", method, METHODS)
     data, partitions = _in_memory(data, asked, groups)
+    outcome = {"exposure": exposure, "trials": trials, "weights": weights, "event": event}
     table = prepare(
-        data, target, inputs, False if partitions else groups, censor, formula, missing, time
+        data,
+        target,
+        inputs,
+        False if partitions else groups,
+        censor,
+        formula,
+        missing,
+        time,
+        **outcome,
     )
-    if partitions and table.is_dependent:
+    if partitions and (table.is_dependent or table.weights):
         raise InputError(_IN_MEMORY)
     shaped, notes = (
         (asked, []) if table.interactions is None else asked.with_terms(table.interactions)
@@ -129,6 +151,7 @@ def fit(
         "time": time,
         "censor": censor,
         "missing": missing,
+        **outcome,
         "model": asked,
         "method": method or asked.default_method,
         "draws": draws,

@@ -22,6 +22,7 @@ from pymc_relevance.inference.results import flatten
 from pymc_relevance.inference.selection.select import select_subset
 from pymc_relevance.inference.settings import Settings, one_blas_thread
 from pymc_relevance.models.algebra.evidence import moments_of
+from pymc_relevance.models.core.problem import observed_data
 from pymc_relevance.models.likelihoods.likelihood import LIKELIHOODS
 from pymc_relevance.tables.preparation import prepare
 from pymc_relevance.tables.scale import Scale
@@ -50,7 +51,10 @@ MODELS = {
 }
 PAIRS = [("SparseAnova", "gibbs"), *((name, "nuts") for name in MODELS)]
 SCALES = {
-    "lognormal": Scale("log", 0.0, 1.0),
+    **dict.fromkeys(["lognormal", "weibull"], Scale("log", 0.0, 1.0)),
+    **dict.fromkeys(["binomial", "beta-binomial"], Scale("success", 0.0, 1.0, denominator=6.0)),
+    "ordinal": Scale("ordinal", 0.0, 2.0, levels=(0.0, 1.0, 2.0, 3.0), middle=2),
+    "hurdle": Scale("amount", 0.0, 0.5),
     "bernoulli": Scale("logit", 0.0, 2.0),
     **dict.fromkeys(["poisson", "negative-binomial"], Scale("count", 0.5, 0.5)),
 }
@@ -66,11 +70,14 @@ PATHS = {
     "autocorrelation": {"likelihood": "normal", "autocorrelation": True},
     "poisson, autocorrelation": {"likelihood": "poisson", "autocorrelation": True},
     "censored student-t, groups": {"likelihood": "student-t", "grouped": True, "censor": 1.0},
+    "censored weibull": {"likelihood": "weibull", "censor": 2.0},
+    "exposure": {"likelihood": "negative-binomial", "denominator": "exposure"},
+    "bounds": {"likelihood": "normal", "bounds": (0, None)},
 }
 DRAWS, THINNING = 200, 10
 
 
-def fixed_table(rows, inputs, likelihood="normal", grouped=False, censor=None):
+def fixed_table(rows, inputs, likelihood="normal", grouped=False, censor=None, denominator=None):
     """Only its inputs, groups and scale are used."""
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.uniform(size=(rows, inputs))).add_prefix("x")
@@ -78,7 +85,9 @@ def fixed_table(rows, inputs, likelihood="normal", grouped=False, censor=None):
     if likelihood == "bernoulli":
         frame["y"] = 1 * (frame.y > 1)
     frame = frame.assign(batch=np.arange(rows) // 4) if grouped else frame
-    table = prepare(frame, "y", groups="batch" if grouped else None)
+    role = denominator or ("trials" if LIKELIHOODS[likelihood].takes == "trials" else None)
+    frame, roles = (frame.assign(n=1 + np.arange(rows) % 11), {role: "n"}) if role else (frame, {})
+    table = prepare(frame, "y", groups="batch" if grouped else None, **roles)
     scale = SCALES.get(likelihood, Scale("identity", 0.0, 1.0))
     time = Times(np.arange(rows) ** 1.2)  # for a model that asks for it
     return replace(
@@ -88,6 +97,7 @@ def fixed_table(rows, inputs, likelihood="normal", grouped=False, censor=None):
 
 def with_target(table, y):
     y = np.exp(y) if table.link == "log" else y.astype(float)
+    table = replace(table, censored=None)
     if table.censoring and (censored := 1 * (y >= table.censoring.upper)).any():
         table, y = replace(table, censored=censored), y.clip(max=table.censoring.upper)
     return replace(table, encoded_target=y)
@@ -103,31 +113,28 @@ def quantities(f, variables, y):
 def ranks_p_value(name, method, tables, path=None):
     """The least p-value that the ranks are uniform, times the number of tests."""
     options = dict(PATHS[path]) if path else {}
-    grouped, censor = options.pop("grouped", False), options.pop("censor", None)
-    table = fixed_table(40 if path else 25, 3, options.get("likelihood"), grouped, censor)
-    model = select_subset(replace(MODELS[name], **options), table)[
-        0
-    ]  # chosen once, for another target
-    names, observed = (
-        list(model.problem(table).noise.priors),
-        "log_y" if table.link == "log" else "y",
+    shape = {name: options.pop(name, None) for name in ("grouped", "censor", "denominator")}
+    table = fixed_table(40 if path else 25, 3, options.get("likelihood", "normal"), **shape)
+    model = select_subset(replace(MODELS[name], **options), table)[0]  # once, for another target
+    table = (
+        with_target(table, np.full(table.rows, 0.0 if table.link == "log" else 1.0))
+        if path
+        else table
     )
-    with model.problem(with_target(table, np.zeros(table.rows))).joint():
+    names, observed = list(model.problem(table).noise.priors), observed_data(table)[0]
+    with model.problem(table).joint():
         prior = pm.sample_prior_predictive(
             tables, var_names=["mean", *names, observed], random_seed=0
         )
     truths, ranks = prior["prior"].isel(chain=0), []
     for index, y in enumerate(prior["prior_predictive"][observed].values[0]):
-        problem = model.problem(own := with_target(table, y))
+        problem = model.problem(with_target(table, y))
+        rough = problem.likelihood.first_guess(problem.response)[0]
         settings = Settings(DRAWS, 200 if method == "nuts" else 60, 1, 1, index, False)
         draws = flatten(next(infer(method, problem, settings)), THINNING)
         f = (truths["mean"].values[index][:, None] - table.scale.location) / table.scale.unit
-        truth = quantities(
-            f, [truths[n].values[index : index + 1] for n in names], own.standard_target
-        )
-        found = quantities(
-            problem.block.at_rows(draws), [draws[n] for n in names], own.standard_target
-        )
+        truth = quantities(f, [truths[n].values[index : index + 1] for n in names], rough)
+        found = quantities(problem.block.at_rows(draws), [draws[n] for n in names], rough)
         ranks.append((found < truth).sum(axis=1))
     uniform = (ranks + np.random.default_rng(0).random(np.shape(ranks))) / (DRAWS // THINNING + 1)
     # The second form sees a posterior that is too wide or too narrow.

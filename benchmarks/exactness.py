@@ -15,9 +15,11 @@ import pandas as pd
 import pymc as pm
 import xarray as xr
 from protocol import fit, show, timed
+from scipy.special import expit
 
 import pymc_relevance as pmr
 
+TRIALS = 1 + np.arange(200) % 9
 TARGETS = {
     "normal": lambda rng, f: f + rng.standard_normal(len(f)),
     "lognormal": lambda rng, f: np.exp(f + rng.standard_normal(len(f))),
@@ -29,6 +31,13 @@ TARGETS = {
     "bernoulli": lambda rng, f: 1 * (2 * f + rng.logistic(size=len(f)) > 1),
     "poisson": lambda rng, f: rng.poisson(np.exp(f)),
     "negative-binomial": lambda rng, f: rng.poisson(np.exp(f) * rng.gamma(2, 0.5, len(f))),
+    "binomial": lambda rng, f: rng.binomial(TRIALS, expit(f)),
+    "beta-binomial": lambda rng, f: rng.binomial(TRIALS, expit(f + rng.standard_normal(len(f)))),
+    "ordinal": lambda rng, f: np.digitize(2 * f + rng.logistic(size=len(f)), [-2, 0, 0.5, 2]),
+    "hurdle": lambda rng, f: (
+        np.exp(f + rng.normal(0, 0.7, len(f))) * (rng.logistic(size=len(f)) < f)
+    ),
+    "weibull": lambda rng, f: np.exp(f) * rng.weibull(1.5, len(f)),
 }
 
 
@@ -45,7 +54,28 @@ def usual(likelihood, grouped, censor=None, **options):
     table = table_of(likelihood, grouped)
     table = table.assign(y=table.y.clip(*censor)) if censor else table
     model = pmr.SparseAnova(likelihood=likelihood, **options)
-    return table, {"model": model, "groups": "batch" if grouped else None, "censor": censor}
+    roles = {"groups": "batch" if grouped else None, "censor": censor}
+    if "binomial" in likelihood and "negative" not in likelihood:
+        table.insert(0, "n", TRIALS)
+        roles["trials"] = "n"
+    return table, {"model": model, **roles}
+
+
+def with_column(role, likelihood, grouped=False):
+    """An exposure, weights, or which times ended in an event."""
+    table, options = usual(likelihood, grouped)
+    column = np.random.default_rng(1).lognormal(0, 0.7, len(table))
+    if role == "event":
+        table["y"], column = np.minimum(table.y, column), table.y < column
+    if role == "exposure":
+        table["y"] = np.random.default_rng(2).poisson(column * np.exp(table.a))
+    table.insert(0, role, column)
+    return table, options | {role: role}
+
+
+def bounded():
+    table, options = usual("normal", False, bounds=(0, 1))
+    return table.assign(y=table.y.clip(0, 1)), options
 
 
 def binary_pairs():
@@ -106,6 +136,11 @@ CASES = {
     "heteroscedastic, groups": lambda: usual("normal", True, spread=["b"]),
     "censored normal, groups": lambda: usual("normal", True, (-1.5, 0.5)),
     "censored student-t": lambda: usual("student-t", False, (None, 0.5)),
+    "exposure": lambda: with_column("exposure", "poisson"),
+    "weights": lambda: with_column("weights", "normal"),
+    "weights, groups": lambda: with_column("weights", "bernoulli", grouped=True),
+    "survival, groups": lambda: with_column("event", "weibull", grouped=True),
+    "bounds": bounded,
     "panel": panel,
     "panel of counts": lambda: panel("poisson"),
     "series": series,

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from ..models.algebra.chunks import Draws
-from ..models.core.problem import Problem
+from ..models.core.problem import Problem, observed_data
 
 
 def to_datatree(
@@ -25,9 +25,8 @@ def to_datatree(
     }
     positions = {"chain": range(len(chains)), "draw": range(len(completed[0]["noise_sd"]))}
     table = problem.table
-    observed = {"y": ("row", table.target)}
-    if table.link == "log":
-        observed["log_y"] = ("row", np.log(table.target))
+    name, target = observed_data(table)
+    observed = {"y": ("row", table.target), name: ("row", target)}
     groups = {
         "posterior": xr.Dataset(variables, coords={**positions, **problem.coords}),
         "observed_data": xr.Dataset(observed, coords={"row": range(table.rows)}),

@@ -13,6 +13,7 @@ import xarray as xr
 
 from ..models.algebra.chunks import Draws, chunks, select
 from ..models.algebra.evidence import Moments, accumulate, moments_of
+from ..models.algebra.response import Response
 from ..models.core.block import LinearBlock
 from ..models.core.problem import Problem
 from ..tables.errors import InputError
@@ -39,7 +40,20 @@ class _Pass:
         assert isinstance(block, LinearBlock)
         target, censored = table.target_of(part)
         labelled = ~np.isnan(target)
-        values, target = table.encode(part)[labelled], target[labelled]
+        values, denominator = (
+            table.encode(part)[labelled],
+            table.amounts_of(table.denominators, part[labelled]),
+        )
+        if not self.problem.likelihood.is_possible(target[labelled], denominator).all():
+            raise InputError(
+                f"The target {table.target_name!r} has values that its sample lacks, and that the "
+                f"{self.problem.likelihood.name} likelihood cannot take. Clean it, or name another."
+            )
+        rows = Response(
+            table.scale.observed(target[labelled]),
+            None if censored is None else censored[labelled],
+            denominator=denominator,
+        )
         if (unknown := table.unknown(values).any(axis=0)).any():
             name = table.names[unknown.argmax()]
             raise InputError(
@@ -49,34 +63,21 @@ class _Pass:
         with one_blas_thread():
             return accumulate(
                 (
-                    self._moments(
-                        block.design(values[p]),
-                        values[p],
-                        target[p],
-                        censored if censored is None else censored[labelled][p],
-                    )
+                    self._moments(block.design(values[p]), values[p], rows.take(p))
                     for p in chunks(len(values), block.size)
                 ),
                 empty,
             )
 
-    def _moments(
-        self,
-        design: np.ndarray,
-        values: np.ndarray,
-        target: np.ndarray,
-        censored: np.ndarray | None,
-    ) -> Moments:
-        scale, noise, draws = self.problem.table.scale, self.problem.noise, self.draws
+    def _moments(self, design: np.ndarray, values: np.ndarray, rows: Response) -> Moments:
+        noise, draws = self.problem.noise, self.draws
         if draws is None:
-            return moments_of(np.ascontiguousarray(design.T), scale.standard(target))
+            return moments_of(np.ascontiguousarray(design.T), rows.observed)
         f, spread = design @ draws["weight"].T, noise.spread_at(values, draws)
         spread, totals = np.broadcast_to(spread, f.shape), np.zeros((2, len(f)))
         for index in range(f.shape[1]):
             draw = select(draws, index)
-            totals += noise.likelihood.score(
-                scale.observed(target), f[:, index], draw, spread[:, index], censored
-            )
+            totals += noise.likelihood.score(rows, f[:, index], draw, spread[:, index])
         slope, precision = totals / f.shape[1]
         root = np.sqrt(precision * self.level)
         working = f.mean(axis=1) + slope / precision

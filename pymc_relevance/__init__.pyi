@@ -40,6 +40,7 @@ from .report.fitting import plot_hinton as plot_hinton
 from .report.fitting import plot_objective as plot_objective
 from .report.fitting import plot_predictions as plot_predictions
 from .report.fitting import plot_search_path as plot_search_path
+from .report.fitting import plot_survival as plot_survival
 from .report.ranking import plot_interactions as plot_interactions
 from .report.ranking import plot_rank_probabilities as plot_rank_probabilities
 from .report.ranking import plot_relevance as plot_relevance

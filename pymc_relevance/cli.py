@@ -79,6 +79,11 @@ def _add_fitting(command: argparse.ArgumentParser) -> None:
     )
     add("--time", metavar="COL", help="a column of times, in which the noise is autocorrelated")
     add("--censor", metavar="LOW:HIGH|COL", help="limits such as :50, or a column of flags")
+    add("--exposure", metavar="COL", help="what a count is in proportion to")
+    add("--trials", metavar="COL", help="the total that successes are out of")
+    add("--weights", metavar="COL", help="sampling weights")
+    add("--event", metavar="COL", help="for a time: true or 1 where the event was seen")
+    add("--levels", nargs="+", metavar="LABEL", help="an ordinal target's labels, lowest first")
     add(
         "--missing",
         nargs="*",

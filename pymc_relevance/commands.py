@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import pymc_relevance as pmr
@@ -12,6 +13,7 @@ from .analysis.display import printable, rounded
 from .analysis.pipeline import fit_quietly
 from .analysis.storage.files import check_writable
 from .cli import MODELS
+from .tables.columns import UNSEEN, Input
 from .tables.errors import unknown
 from .tables.target import Censor
 
@@ -57,15 +59,20 @@ def _fit(options: Namespace, output: str | None = None) -> pmr.Fit:
         raise unknown("model", options.model, MODELS)
     _check_paths(options.file, [path for path in (output, options.save) if path is not None])
     data = _read(options) if options.example is None else pmr.load_example(options.example)
+    target = data.columns[-1] if options.target is options.formula is None else options.target
     fit = fit_quietly(
-        data,
-        target=data.columns[-1] if options.target is options.formula is None else options.target,
+        _ordered(data, target, options.levels) if options.levels else data,
+        target=target,
         formula=options.formula,
         inputs=options.inputs,
         groups=options.groups,
         time=options.time,
         censor=_censor(options.censor, data),
         missing=options.missing,
+        exposure=options.exposure,
+        trials=options.trials,
+        weights=options.weights,
+        event=options.event,
         model=getattr(pmr, model)(likelihood=options.likelihood),
         method=options.method,
         draws=options.draws,
@@ -77,6 +84,25 @@ def _fit(options: Namespace, output: str | None = None) -> pmr.Fit:
     for note in fit.notes + ([fit.diagnostics().verdict] if fit.diagnostics().ok else []):
         _tell(note)
     return fit
+
+
+def _ordered(data: pd.DataFrame, target: str | None, levels: list[str]) -> pd.DataFrame:
+    if target is None:
+        raise pmr.InputError(
+            "--levels orders the labels of --target, so it cannot go with a formula."
+        )
+    if target not in data.columns:
+        raise unknown("target column", target, data.columns)
+    levels = list(dict.fromkeys(levels))
+    codes = Input(target, "category", tuple(levels)).encode(data[target])
+    if (unlisted := codes == UNSEEN).any():
+        raise pmr.InputError(
+            f"--levels lacks {data[target][unlisted].iloc[0]!r}, which {target!r} holds."
+        )
+    ordered = pd.Categorical.from_codes(
+        np.nan_to_num(codes, nan=-1).astype(int), pd.Index(levels), True
+    )
+    return data.assign(**{target: ordered})
 
 
 def _read(options: Namespace) -> pd.DataFrame:

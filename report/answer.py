@@ -29,7 +29,7 @@ def _share(row: pd.Series) -> str:
 
 
 def sentences(fit: Fit, inputs: pd.DataFrame, interactions: pd.DataFrame) -> list[str]:
-    target = fit.table.scale.describe(fit.table.target_name)
+    target = fit.table.variance_of
     sure = inputs[inputs["prob"] > SURE]
     result = [
         f"The inputs explain {_share(fit.r_squared())} of the variance of {target}. {fit.set_aside}".strip()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -59,8 +59,13 @@ def plot_effect(fit: Explanation, term: Term, *, ci_prob: float = CI_PROB, ax: A
         .set_axis(range(len(names)), axis=1)
         .assign(mean=effect["mean"], support=fit.support(names))
     )
-    limit = max(effect["mean"].abs()[effect["support"] >= effect["support"].max() / 3].max(), 1e-12)
-    colours = ScalarMappable(Normalize(-limit, limit), DIVERGING)
+    shown = effect["mean"][effect["support"] >= effect["support"].max() / 3]
+    if fit.effects_are_ratios:
+        limit = max(shown.max(), 1 / shown.min(), 1 + 1e-9)
+        colours = ScalarMappable(LogNorm(1 / limit, limit), DIVERGING)
+    else:
+        limit = max(shown.abs().max(), 1e-12)
+        colours = ScalarMappable(Normalize(-limit, limit), DIVERGING)
     if len(names) == 2:
         axes = [
             _surface(
@@ -69,9 +74,13 @@ def plot_effect(fit: Explanation, term: Term, *, ci_prob: float = CI_PROB, ax: A
         ]
     else:
         axes = _slices(fit, names, effect, colours, ax)
-    axes[0].figure.colorbar(
+    bar = axes[0].figure.colorbar(
         colours, ax=axes, label=_quantity(fit, "Joint effect"), aspect=20 * len(axes)
     )
+    if fit.effects_are_ratios:
+        ticks = np.geomspace(1 / limit, limit, 5).tolist()
+        bar.set_ticks(ticks, labels=[f"{tick:.2f}" for tick in ticks])
+        bar.minorticks_off()
     stamped(axes[0], fit)
     return axes[0] if len(names) == 2 else axes
 
@@ -115,8 +124,11 @@ def _is_category(fit: Explanation, name: str) -> bool:
 
 
 def _quantity(fit: Explanation, kind: str) -> str:
-    target = fit.table.target_name
-    return text(f"{kind} on {'the probability' if fit.table.link == 'logit' else target}", 30)
+    if fit.effects_are_ratios:
+        return f"{kind}, as a time ratio"
+    names = {"logit": "the probability", "success": "the probability"}
+    target = "the rate" if fit.table.has("exposure") else fit.table.target_name
+    return text(f"{kind} on {names.get(fit.table.link, target)}", 30)
 
 
 def _rows_of(fit: Explanation, names: list[str]) -> pd.DataFrame:
@@ -128,7 +140,7 @@ def _main_effect(fit: Explanation, name: str, effect: pd.DataFrame, ax: Axes | N
         return _levels(fit, name, effect, ax)
     ax, x = panel(ax, 3), effect.iloc[:, 0]
     curve = effect[x.notna()]
-    ax.axhline(0, color=GREY, linewidth=0.6)
+    ax.axhline(int(fit.effects_are_ratios), color=GREY, linewidth=0.6)
     ax.fill_between(x.dropna(), curve["lower"], curve["upper"], color=BLUE, alpha=0.25, linewidth=0)
     ax.plot(
         x.dropna(),
@@ -174,7 +186,7 @@ def _levels(fit: Explanation, name: str, effect: pd.DataFrame, ax: Axes | None) 
     if total > MOST_ROWS:
         effect = effect.sort_values("mean", ascending=False).take(np.r_[:half, -half:0])
     ax, rows = rows_panel(ax, effect.iloc[:, 0].tolist(), extra=1.3), np.arange(len(effect))
-    ax.axvline(0, color=GREY, linewidth=0.6)
+    ax.axvline(int(fit.effects_are_ratios), color=GREY, linewidth=0.6)
     ax.hlines(rows, effect["lower"], effect["upper"], color=BLUE)
     ax.plot(effect["mean"], rows, "o", color=BLUE, markersize=5)
     _few_ticks(ax, effect["mean"])

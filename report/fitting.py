@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -46,22 +46,44 @@ def plot_predictions(fit: Fit, *, ci_prob: float = CI_PROB, ax: Axes | None = No
         ax.set(xlabel="Predicted probability", ylabel="Observed rate")
         ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8)
         return stamped(ax, fit)
-    inside = table["observed"].between(table["lower"], table["upper"])
+    # A bound is a miss only if the whole interval is on its wrong side.
+    side = table.get("censored", pd.Series(0, table.index))
+    inside = (table["observed"] >= table["lower"]) | (side > 0)
+    inside &= (table["observed"] <= table["upper"]) | (side < 0)
+    level = f"the {100 * ci_prob:g}% interval"
     for rows, colour, marker, label in (
-        (inside, BLUE, ".", "inside"),
-        (~inside, VERMILION, "x", "outside"),
+        (inside, BLUE, ".", f"{'consistent with' if side.any() else 'inside'} {level}"),
+        (~inside, VERMILION, "x", f"outside {level}"),
     ):
-        label = f"{rows.mean():.0%} {label} the {100 * ci_prob:g}% interval"
-        own = table[rows]
-        ax.plot(
-            own["mean"], own["observed"], marker, color=colour, markersize=4, alpha=0.7, label=label
-        )
+        style: Any = {"color": colour, "markersize": 4, "alpha": 0.7}
+        own = table[rows & (side == 0)]
+        ax.plot(own["mean"], own["observed"], marker, label=f"{rows.mean():.0%} {label}", **style)
+        for sign, arrow, kind in ((1, "^", "A lower bound"), (-1, "v", "An upper bound")):
+            if len(own := table[rows & (side == sign)]):
+                label = f"{kind} (censored)" if colour == BLUE else "_"
+                ax.plot(own["mean"], own["observed"], arrow, fillstyle="none", label=label, **style)
     ends = table["mean"].agg(["min", "max"])
     ax.plot(ends, ends, color=GREY, linewidth=0.8)
     name = fit.table.target_name
     ax.xaxis.set_major_locator(MaxNLocator(5))
     ax.set(xlabel=text(f"Predicted {name}", 40), ylabel=text(f"Observed {name}", 32))
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, handletextpad=0)
+    return stamped(ax, fit)
+
+
+@styled()
+def plot_survival(fit: Fit, *, ax: Axes | None = None) -> Axes:
+    """Kaplan-Meier curves beside predicted ones, for each third of the rows by predicted time."""
+    curves, ax = fit.survival_curves(), panel(ax, 3.8)
+    for (third, own), colour in zip(
+        curves.groupby("third", sort=False), (VERMILION, GREY, BLUE), strict=False
+    ):
+        ax.step(
+            own["time"], own["observed"], where="post", color=colour, label=f"The {third} third"
+        )
+        ax.plot(own["time"], own["predicted"], "--", color=colour, linewidth=1)
+    ax.set(xlabel=text(fit.table.target_name, 40), ylabel="Chance of no event yet", ylim=(0, 1.02))
+    ax.legend(title="Kaplan-Meier; dashed, predicted", loc="lower left", bbox_to_anchor=(0, 1))
     return stamped(ax, fit)
 
 

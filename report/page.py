@@ -132,6 +132,14 @@ def _predictions(fit: Fit) -> list[Picture]:
             fitting.plot_predictions(fit),
             "The fitted rows, against the model's predictions of them.",
         ),
+        *(
+            _picture(
+                fitting.plot_survival(fit),
+                "The rows in thirds by predicted time. Held-out predictions put two times in their right "
+                f"order in {fit.concordance():.0%} of pairs (concordance).",
+            )
+            for _ in range(fit.table.is_survival)
+        ),
         _picture(
             checks.plot_loo_pit(fit),
             "Each row against a prediction made without it. If the intervals are honest, the curve "

@@ -31,6 +31,7 @@ class Input:
     has_missing: bool = False
     pools: bool = False  # whether the last level stands for every label but the others
     is_transform: bool = False  # whether the name is a formula's expression, not a column's
+    is_ordered: bool = False  # of a target: whether it was an ordered categorical
 
     @classmethod
     def of(cls, name: str, cells: pd.Series) -> "Input":

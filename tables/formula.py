@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .columns import numbers, tidy
+from .columns import Input, numbers, tidy
 from .errors import InputError, unknown
 
 _FUNCTIONS: dict[str, Any] = {
@@ -35,6 +35,8 @@ _OPERATORS: dict[type, Any] = {
 
 
 _RANDOM = re.compile(r"\+?\s*\(((?:[^()|]|\([^()|]*\))*)\|\|?([^()|]*)\)")
+_BRACKETED = r"(?:[^()]|\((?:[^()]|\([^()]*\))*\))*"
+_OFFSET = re.compile(rf"\+?\s*\boffset\(({_BRACKETED})\)")
 
 
 def random_terms(text: str) -> tuple[str, list[str], list[tuple[str, str]]]:
@@ -51,6 +53,19 @@ def random_terms(text: str) -> tuple[str, list[str], list[tuple[str, str]]]:
             (own, name) for own in columns for name in names(inputs, "+") if name not in ("0", "1")
         ]
     return _RANDOM.sub("", text), groups, slopes
+
+
+def offset_term(text: str, frame: pd.DataFrame) -> tuple[str, Input | None]:
+    """A formula without its offset(...), and the exposure whose logarithm that is."""
+    if not (found := _OFFSET.findall(text)):
+        return text, None
+    if len(found) > 1:
+        raise InputError("A formula can have one offset. Multiply the exposures inside it.")
+    logged = re.fullmatch(rf"(?:np\.)?log\(({_BRACKETED})\)", inside := found[0].strip())
+    name = logged[1].strip() if logged else f"exp({inside})"
+    is_column = name.strip("`") in frame.columns
+    exposure = Input(name.strip("`") if is_column else name, "number", is_transform=not is_column)
+    return _OFFSET.sub("", text), exposure
 
 
 @dataclass(frozen=True)

@@ -2,28 +2,26 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
-from typing import Literal
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from . import vetting
+from .amounts import amounts
 from .columns import Input, tidy
 from .errors import InputError, unknown
-from .formula import Formula, random_terms, transformed
+from .formula import Formula, offset_term, random_terms, transformed
 from .frames import Data, as_frame, with_target
 from .groups import named_groups, repeats, without_copies
 from .missing_codes import blanked, code_notes, codes_in
+from .roles import Grouping, Roles, Timing
 from .scale import Scale
-from .table import Table
+from .table import Table, cells_of, require
 from .target import Censor, Censoring, target_column
 from .times import likely_times, named_times
 
 MIN_ROWS = 10
-
-# The names of columns; None to look for what they would name; False for independent rows.
-type Grouping = Hashable | list[Hashable] | Literal[False] | None
-type Timing = Hashable | Literal[False] | None
 
 
 def prepare(
@@ -35,18 +33,30 @@ def prepare(
     formula: str | None = None,
     missing: Iterable[float] | None = None,
     time: Timing = None,
+    exposure: Hashable = None,
+    trials: Hashable = None,
+    weights: Hashable = None,
+    event: Hashable = None,
 ) -> Table:
     if formula is None and target is None:
         raise InputError("Name the column to explain, as target, or give a formula.")
     if formula is not None and (target is not None or inputs is not None):
         raise InputError("A formula names the target and the inputs, so give neither beside it.")
     frame, target = with_target(data, target) if formula is None else (as_frame(data), "")
-    batches = _group_names(groups, frame)
-    slopes: list[tuple[str, str]] = []
-    if formula is not None:
-        formula, more, slopes = random_terms(str(formula))
-        batches = _group_names([*batches, *more], frame)
-    columns = [name for name in frame.columns if name not in (*batches, str(censor))]
+    formula, more, slopes = (None, [], []) if formula is None else random_terms(str(formula))
+    formula, offset = (None, None) if formula is None else offset_term(formula, frame)
+    if offset is not None:
+        if exposure is not None:
+            raise InputError("The formula's offset is an exposure, so give no exposure= beside it.")
+        frame = frame.assign(**{(exposure := offset.name): cells_of(offset, frame)})
+    if more:
+        groups = [*(groups if isinstance(groups, list | tuple) else [groups]), *more]
+    roles = Roles.of(
+        frame, groups, time, censor, event, exposure=exposure, trials=trials, weights=weights
+    )
+    if offset is not None:
+        roles.amounts["exposure"] = offset
+    columns = list(frame.columns.drop([name for _, name in roles.taken]))
     parsed = None if formula is None else Formula.of(formula, columns)
     if parsed:
         target, inputs = parsed.target, parsed.inputs
@@ -64,23 +74,10 @@ def prepare(
     frame = blanked(frame, codes)
     if parsed:
         frame = frame.assign(**{name: transformed(name, frame) for name in parsed.transforms})
-    table = _prepare(frame, target, inputs, batches or groups is not False, censor, time)
+    is_open = bool(roles.groups) or groups is not False
+    table = _prepare(frame, target, inputs, roles, is_open, is_open and time is None)
     table = replace(table, slopes=tuple(slopes), missing_codes=codes, notes=(*notes, *table.notes))
     return _with_formula(table, parsed) if parsed else table
-
-
-def _group_names(groups: Grouping, frame: pd.DataFrame) -> list[str]:
-    if groups is None or groups is False:
-        return []
-    listed = groups if isinstance(groups, list | tuple) else [groups]
-    if not all(isinstance(name, Hashable) for name in listed) or len(listed) > frame.shape[1]:
-        raise InputError(
-            "groups must name one column or several. Put the groups' labels in a column."
-        )
-    for name in listed:
-        if str(name) not in frame.columns:
-            raise unknown("groups column", name, frame.columns)
-    return list(dict.fromkeys(map(str, listed)))
 
 
 def _with_formula(table: Table, parsed: Formula) -> Table:
@@ -110,27 +107,18 @@ def _prepare(
     frame: pd.DataFrame,
     target: str,
     inputs: Iterable[Hashable] | None,
-    groups: list[str] | bool,
-    censor: Censor,
-    time: Timing,
+    roles: Roles,
+    may_repeat: bool,
+    may_have_time: bool,
 ) -> Table:
-    """`groups` names columns, or says whether to look for dependent rows."""
-    censoring, notes = Censoring.of(censor, frame), list(frame.attrs.get("notes", ()))
+    notes, clock = list(frame.attrs.get("notes", ())), roles.time
     if target not in frame.columns:
         raise unknown("target column", target, frame.columns)
-    batches = groups if isinstance(groups, list) else []
-    clock = None if time is None or time is False else str(time)
-    if not isinstance(time, Hashable):
-        raise InputError("time must be the name of one column. Put the times in one.")
-    if clock is not None and clock not in frame.columns:
-        raise unknown("time column", time, frame.columns)
-    if target in (*batches, clock):
+    if target in (*roles.groups, clock):
         raise InputError(
             f"The target {target!r} cannot be the {'time' if target == clock else 'groups'} too."
         )
-    roles = [("target", target), *(("groups column", name) for name in batches)]
-    roles += [("censor column", censoring.column)] if censoring and censoring.column else []
-    names = _input_names(frame, roles, inputs)
+    names = _input_names(frame, [("target", target), *roles.taken], inputs)
 
     if inputs is None and len(frame) >= MIN_ROWS:
         counters = [name for name in names if vetting.counts_the_rows(name, frame[name])]
@@ -138,16 +126,20 @@ def _prepare(
             notes += [f"Left out {name}, which only numbers the rows." for name in counters]
             names = [name for name in names if name not in counters]
 
-    frame, unlabelled = _labelled_rows(frame, target)
+    frame, unlabelled = _rows_that_count(frame, target, roles.amounts.get("weights"))
     outcome = target_column(target, frame[target])
     encoded_target = outcome.encode(frame[target])
     if vetting.is_constant(encoded_target):
         raise InputError(f"The target {target!r} is constant, so there is nothing to explain.")
     kept, values, remarks = _encoded_inputs(frame, names, target, asked_for=inputs is not None)
     notes += [*vetting.leakage_notes(kept, values, outcome, encoded_target), *unlabelled, *remarks]
-    if groups:
-        labels = [own.codes for own in named_groups(batches, frame)]
+    sizes = {role: amounts(role, own, frame[own.name]) for role, own in roles.amounts.items()}
+    if may_repeat:
+        labels = [own.codes for own in named_groups(roles.groups, frame)]
         labels += [named_times(clock, frame[clock]).values] if clock else []
+        labels += [own.values for own in sizes.values()]
+        if roles.censoring:
+            labels.append(roles.censoring.indicators(frame, encoded_target))
         rows = without_copies(np.column_stack([values, *labels]), encoded_target)
         if copies := len(frame) - len(rows):
             notes.append(
@@ -155,29 +147,55 @@ def _prepare(
                 "row counts once."
             )
             frame, values, encoded_target = frame.iloc[rows], values[rows], encoded_target[rows]
-    groupings, times = named_groups(batches, frame), None
-    if groups is True and (found := repeats(kept, values)):
+            sizes = {role: own.take(rows) for role, own in sizes.items()}
+    groupings, times = named_groups(roles.groups, frame), None
+    if may_repeat and not groupings and (found := repeats(kept, values)):
         groupings = (found,)
     if clock is not None:
         times = named_times(clock, frame[clock])
-    elif groups and time is None:
+    elif may_have_time:
         times = likely_times(kept, values, encoded_target, groupings)
     table = Table(
         kept, values, outcome, encoded_target, frame.index, tuple(notes), groupings, times
     )
-    return _censored(table, frame, censoring) if censoring else table
+    table = replace(
+        table,
+        denominators=sizes.get("exposure") or sizes.get("trials"),
+        weights=sizes.get("weights"),
+    )
+    if table.weights:
+        table = _weighted(table, table.weights.column.name)
+    return _censored(table, frame, roles.censoring) if roles.censoring else table
 
 
-def _labelled_rows(frame: pd.DataFrame, target: str) -> tuple[pd.DataFrame, list[str]]:
+def _rows_that_count(
+    frame: pd.DataFrame, target: str, weights: Input | None
+) -> tuple[pd.DataFrame, list[str]]:
     labelled, notes = tidy(frame[target]).notna().to_numpy(), []
     if len(frame) and not labelled.any():
         raise InputError(f"The target {target!r} is missing in every row. Choose another column.")
     if not labelled.all():
         notes.append(f"Left out {(~labelled).sum()} of {len(frame)} rows, which have no {target}.")
         frame = frame[labelled]
+    if weights and (unweighted := weights.encode(frame[weights.name]) == 0).any():
+        notes.append(f"Left out {unweighted.sum()} of {len(frame)} rows, whose weight is zero.")
+        frame = frame[~unweighted]
     if len(frame) < MIN_ROWS:
         raise InputError(f"A fit needs at least {MIN_ROWS} rows with a target; got {len(frame)}.")
     return frame, notes
+
+
+def _weighted(table: Table, name: str) -> Table:
+    if (size := table.effective_rows) < MIN_ROWS:
+        raise InputError(
+            f"The weights in {name!r} are so uneven that the rows count as only {size:.1f}, and a fit "
+            f"needs {MIN_ROWS}. The largest is in row {table.index[int(table.row_weight.argmax())]}."
+        )
+    note = (
+        f"The rows are weighted by {name}, so results are for the population that it describes. They "
+        f"are as informative as {size:.0f} equally weighted rows (Kish's effective size)."
+    )
+    return replace(table, notes=(*table.notes, note))
 
 
 def _encoded_inputs(
@@ -202,11 +220,20 @@ def _censored(table: Table, frame: pd.DataFrame, censoring: Censoring) -> Table:
     if (count := np.count_nonzero(censored)) > table.rows - MIN_ROWS // 2:
         raise InputError(
             f"{count} of the {table.rows} targets are censored, which leaves too few measured ones. "
-            "A flag is True where the value is only a bound."
+            + (
+                "An event column is true where the event was seen."
+                if censoring.marks_events
+                else "A flag is True where the value is only a bound."
+            )
         )
     note = (
         f"{count} of the {table.rows} targets are censored. Results are for the uncensored target."
     )
+    if censoring.marks_events:
+        require(
+            table, table.target > 0, "A time to an event must be positive", "Correct or drop it."
+        )
+        note = f"The event was seen in {table.rows - count} of {table.rows} rows. The rest are censored."
     return replace(
         table, censoring=censoring, censored=censored if count else None, notes=(*table.notes, note)
     )
@@ -217,8 +244,11 @@ def _input_names(
 ) -> list[str]:
     """`roles` are the columns that have another job."""
     taken = [name for _, name in roles]
-    if len(set(taken)) < len(taken):
-        raise InputError("The target, the groups and the censor flags must be different columns.")
+    for (role, name), (other, same) in combinations(roles, 2):
+        if name == same:
+            raise InputError(
+                f"The {role} and the {other} must be different columns, not both {name!r}."
+            )
     if inputs is None:
         return [name for name in frame.columns if name not in taken]
     asked = list(map(str, inputs))

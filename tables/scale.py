@@ -1,15 +1,24 @@
 """The way between the target's own units and the scale that every model is written for."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import expit
 
-# "log" has noise added to the logarithm. "count" and "logit" link f to the target's mean.
-type Link = Literal["identity", "log", "count", "logit"]
+# "identity" and "log" have noise added. The others link f to the target's distribution: by the log of
+# the mean of a "count" or an "amount", or by the log odds of an event, a success or a higher level.
+type Link = Literal["identity", "log", "count", "amount", "logit", "success", "ordinal"]
 
 _LARGEST_LOG = 300.0
+_VARIANCE_OF = {
+    "log": "the logarithm of {}",
+    "count": "the log of the mean of {}",
+    "amount": "the log of the mean of {}",
+    "logit": "the log odds of {}",
+    "success": "the log odds of {}",
+    "ordinal": "the log odds of a higher {}",
+}
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,10 @@ class Scale:
     link: Link
     location: float
     unit: float
+    bounds: tuple[float, float] = (-np.inf, np.inf)  # at which additive noise is clipped
+    denominator: float = 1.0  # the mean exposure, or number of trials
+    levels: tuple[float, ...] = ()  # of an ordinal target
+    middle: int = 0  # the level just above the cutpoint that `location` is of
 
     @classmethod
     def standardising(cls, target: np.ndarray, log: bool = False, robust: bool = False) -> "Scale":
@@ -32,43 +45,61 @@ class Scale:
         return cls("log" if log else "identity", float(values.mean()), unit)
 
     @property
-    def is_discrete(self) -> bool:
-        return self.link in ("count", "logit")
+    def is_linked(self) -> bool:
+        return self.link not in ("identity", "log")
+
+    @property
+    def is_exponential(self) -> bool:
+        return self.link in ("log", "count", "amount")
+
+    @property
+    def is_bounded(self) -> bool:
+        return bool(np.isfinite(self.bounds).any())
 
     def describe(self, name: str) -> str:
         """What a variance on this scale is the variance of."""
-        forms = {
-            "log": "the logarithm of {}",
-            "count": "the log of the mean of {}",
-            "logit": "the log odds of {}",
-        }
-        return forms.get(self.link, "{}").format(name)
+        return _VARIANCE_OF.get(self.link, "{}").format(name)
 
     def observed(self, target: np.ndarray) -> np.ndarray:
-        """What a likelihood is a density of: the standardised target, or the counts themselves."""
-        return target if self.is_discrete else self.standard(target)
+        """What a likelihood is a density of: the standardised target, or under a link the target.
+
+        An ordinal one is its level's position.
+        """
+        if self.levels:
+            return 1.0 * np.searchsorted(self.levels, target)
+        return target if self.is_linked else self.standard(target)
 
     def standard(self, target: np.ndarray) -> np.ndarray:
-        """The target on the scale of f. For a discrete one this is only a first guess."""
-        if self.link == "logit":
-            return 4 * (target - expit(self.location)) / self.unit
-        if self.link != "identity":
-            target = np.log(target + 0.5 * self.is_discrete)
-        return (target - self.location) / self.unit
+        """The target, or its mean under a log link, on the scale of f."""
+        return ((np.log(target) if self.is_exponential else target) - self.location) / self.unit
+
+    def linked(self, f: Any) -> Any:
+        return self.location + self.unit * f
 
     def restored(self, f: np.ndarray) -> np.ndarray:
-        """In the target's units: a value, a mean count or a probability."""
-        linked = self.location + self.unit * f
+        """In the target's units: a value, a mean for each unit of exposure, or a probability."""
         if self.link == "identity":
-            return linked
-        return expit(linked) if self.link == "logit" else np.exp(np.minimum(linked, _LARGEST_LOG))
+            return self.linked(f)
+        if self.is_exponential:
+            return np.exp(np.minimum(self.linked(f), _LARGEST_LOG))
+        return expit(self.linked(f))
+
+    def sides(self, target: np.ndarray) -> np.ndarray:
+        """-1 at the lower bound, 1 at the upper one, and 0 between them."""
+        return 1 * (target >= self.bounds[1]) - (target <= self.bounds[0])
+
+    def is_mass(self, target: np.ndarray, censored: np.ndarray | None) -> np.ndarray:
+        """Which rows have a probability, where the others have a density."""
+        if self.is_linked:
+            return (target == 0) | (self.link != "amount")
+        return np.zeros(len(target), dtype=bool) if censored is None else censored != 0
 
     def log_jacobian(self, target: np.ndarray, censored: np.ndarray | None) -> np.ndarray:
         """What takes each row's log density into the target's units. A probability needs nothing."""
-        if self.is_discrete:
+        if self.is_linked:
             return np.zeros(len(target))
         each = -np.log(self.unit * (target if self.link == "log" else np.ones(len(target))))
-        return each if censored is None else each * (censored == 0)
+        return each * ~self.is_mass(target, censored)
 
 
 UNIT_SCALE = Scale("identity", 0.0, 1.0)

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from .amounts import Amounts, kish_weights, resampled
 from .columns import Input
 from .errors import InputError, listing
 from .formula import transformed
@@ -18,13 +20,25 @@ from .target import Censoring
 from .times import Times
 
 _BLOCKS, _LEAST_BLOCK, _RUN = 20, 5, 10
+_LEAST_POPULATION = 4000
+
+
+class Rows(NamedTuple):
+    """Encoded rows to predict."""
+
+    values: np.ndarray
+    places: np.ndarray | None = None  # as `Table.places` gives them. Unset, they are in new groups.
+    denominator: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray | slice) -> "Rows":
+        return Rows(self.values[rows], *(None if own is None else own[rows] for own in self[1:]))
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     inputs: tuple[Input, ...]
     values: np.ndarray  # rows x inputs, encoded
-    outcome: Input  # the target's column. It has levels if it has only two values.
+    outcome: Input  # the target's column. It has levels if it has two values, or holds labels.
     encoded_target: np.ndarray
     index: pd.Index
     notes: tuple[str, ...] = ()
@@ -39,6 +53,8 @@ class Table:
     unsampled_rows: int = 0  # of a table out of memory, of which these rows are a sample
     missing_codes: Codes = field(default_factory=dict)
     given_scale: Scale | None = None  # a likelihood's. Unset, the target is standardised.
+    denominators: Amounts | None = None  # an exposure, or trials
+    weights: Amounts | None = None
 
     @property
     def link(self) -> Link:
@@ -59,6 +75,45 @@ class Table:
     @property
     def all_rows(self) -> int:
         return self.rows + self.unsampled_rows
+
+    @property
+    def is_survival(self) -> bool:
+        return bool(self.censoring and self.censoring.marks_events)
+
+    @property
+    def is_clipped(self) -> bool:
+        """Whether some targets lie at a bound, so that f is of a latent value."""
+        return bool(self.scale.sides(self.target).any())
+
+    @property
+    def variance_of(self) -> str:
+        """What the shares are parts of the variance of."""
+        name = self.scale.describe(self.target_name)
+        return f"the latent value behind {name}" if self.is_clipped else name
+
+    @property
+    def denominator(self) -> np.ndarray | None:
+        return self.denominators.values if self.denominators else None
+
+    def has(self, role: str) -> bool:
+        """Whether it has an "exposure", or "trials"."""
+        return bool(self.denominators and self.denominators.role == role)
+
+    @cached_property
+    def row_weight(self) -> Any:
+        """The power of each row's likelihood."""
+        return kish_weights(self.weights.values) if self.weights else np.ones(self.rows)
+
+    @property
+    def effective_rows(self) -> float:
+        return float(self.row_weight.sum()) + self.unsampled_rows
+
+    @cached_property
+    def population(self) -> np.ndarray:
+        """The inputs' values, with rows repeated in proportion to any weights."""
+        if self.weights is None:
+            return self.values
+        return self.values[resampled(self.row_weight, max(self.rows, _LEAST_POPULATION))]
 
     @property
     def is_dependent(self) -> bool:
@@ -120,7 +175,7 @@ class Table:
 
     @cached_property
     def standard_target(self) -> np.ndarray:
-        """What every model is written for: mean 0 and variance 1."""
+        """Without a link, what every model is written for: mean 0 and variance 1."""
         return self.scale.standard(self.target)
 
     @property
@@ -132,6 +187,21 @@ class Table:
         frame = blanked(as_frame(data), self.missing_codes)
         _require(frame, self.inputs)
         return np.column_stack([column.encode(cells_of(column, frame)) for column in self.inputs])
+
+    def rows_of(self, data: Data) -> Rows:
+        """Other rows, with all that a prediction needs."""
+        return Rows(self.encode(data), self.places(data), self.amounts_of(self.denominators, data))
+
+    def rows_at(self, rows: np.ndarray | slice) -> Rows:
+        """Fitted rows, as if each were in a new group."""
+        return Rows(self.values, None, self.denominator).take(rows)
+
+    @staticmethod
+    def amounts_of(own: Amounts | None, data: Data) -> np.ndarray | None:
+        if own is None:
+            return None
+        _require(frame := as_frame(data), [own.column])
+        return own.of_cells(cells_of(own.column, frame))
 
     def places(self, data: Data) -> np.ndarray:
         """Of other rows: a column for each grouping, with -1 for a new group, and one for the time.
@@ -173,7 +243,14 @@ class Table:
                 f"The target {self.target_name!r} holds {listing(cells[other].unique().tolist())}, which "
                 f"the fit never saw. Its values are {listing(self.outcome.levels)}."
             )
-        return target, rule.indicators(frame, target) if rule else None
+        censored = rule.indicators(frame, target) if rule else None
+        return np.clip(target, *self.scale.bounds), self.with_bounds(target, censored)
+
+    def with_bounds(self, target: np.ndarray, censored: np.ndarray | None) -> np.ndarray | None:
+        """Censoring indicators. A target at a bound says only that its latent value is past it."""
+        if not (sides := self.scale.sides(target)).any():
+            return censored
+        return sides if censored is None else np.where(censored == 0, sides, censored)
 
     def _as_modelled(self, encoded: np.ndarray, index: pd.Index) -> np.ndarray:
         if self.link != "logit" or self.outcome.kind == "category":
@@ -196,6 +273,22 @@ class Table:
             groupings=tuple(own.take(rows) for own in self.groupings),
             time=self.time and self.time.take(rows),
             censored=None if self.censored is None else self.censored[rows],
+            denominators=self.denominators and self.denominators.take(rows),
+            weights=self.weights and self.weights.take(rows),
+        )
+
+
+def require(
+    table: Table,
+    allowed: np.ndarray,
+    need: str,
+    remedy: str = "Correct it, or leave the likelihood unset.",
+) -> None:
+    if not allowed.all():
+        row = int(allowed.argmin())
+        raise InputError(
+            f"{need}, but {table.target_name!r} is {table.encoded_target[row]:g} in row "
+            f"{table.index[row]}. {remedy}"
         )
 
 

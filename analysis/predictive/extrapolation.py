@@ -4,14 +4,17 @@ import numpy as np
 
 from ...models.algebra.chunks import Draws, select
 from ...models.core.block import Block
+from ...models.likelihoods.likelihood import steadied
 
 # At d ranges past the end, the sd is _TURN d times that of the input's effect (the trend may stop),
 # and _BEND d^2 times that of its departure from a line (the bending may go on).
 _TURN, _BEND = 1.5, 8.0
 _NODES, _DRAWS = 7, 8
+_NEAR = 0.25  # ranges
+_MOST_LOG_SD = 1.25
 
 
-def variance_beyond_the_data(block: Block, draws: Draws, values: np.ndarray) -> np.ndarray:
+def _variance(block: Block, draws: Draws, values: np.ndarray) -> np.ndarray:
     """For each row. The effect is taken at the row's other inputs, so interactions count."""
     table, variance = block.table, np.zeros(len(values))
     few = select(draws, np.linspace(0, len(draws["noise_sd"]) - 1, _DRAWS).astype(int))
@@ -31,3 +34,23 @@ def variance_beyond_the_data(block: Block, draws: Draws, values: np.ndarray) -> 
             _BEND * far**2
         ) ** 2 * bends.var(axis=1)
     return variance
+
+
+def beyond_the_data(
+    block: Block, draws: Draws, values: np.ndarray, f: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """f at these rows, as rows x draws, and the variance to add to each.
+
+    Under a log link, a trend would grow exponentially, and so would the doubt about it. So far from the
+    data the mean follows its tangent, and the doubt has a limit.
+    """
+    variance, (lowest, highest) = _variance(block, draws, values), block.table.limits
+    near = np.clip(
+        values, lowest - _NEAR * (highest - lowest), highest + _NEAR * (highest - lowest)
+    )
+    rows, unit = np.flatnonzero((np.abs(values - near) > 0).any(axis=1)), block.table.scale.unit
+    if block.table.scale.is_exponential and len(rows):
+        growth = unit * np.median(f[rows] - block.evaluate(draws, near[rows]), axis=1).clip(0)
+        variance[rows] = np.minimum(variance[rows], (_MOST_LOG_SD / unit) ** 2)
+        f[rows] = steadied(f[rows], unit) + (np.log1p(growth) - growth)[:, None] / unit
+    return f, variance

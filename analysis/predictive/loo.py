@@ -35,7 +35,7 @@ def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
         warning = warning or part.warning
         if len(rows) < elpd.size:  # xarray's reference cycles would hold on to dozens of chunks
             gc.collect()
-    elpd = elpd - _cost_of_selection(problem, draws)
+    elpd = (elpd - _cost_of_selection(problem, draws)) * problem.table.row_weight
     return replace(
         part,
         elpd=float(elpd.sum()),
@@ -63,17 +63,18 @@ def _in_sample_density(problem: Problem, draws: Draws) -> float:
     few = select(draws, slice(None, None, 1 + table.rows // _ROWS_A_THINNING))
     for rows in chunks(table.rows, count := len(few["noise_sd"])):
         each = _as_new(problem, few, rows)
-        total += logsumexp(each, axis=1, b=1 / count).sum()
-    return float(total + table.log_jacobian.sum())
+        density = logsumexp(each, axis=1, b=1 / count) + table.log_jacobian[rows]
+        total += density @ table.row_weight[rows]
+    return float(total)
 
 
 def _as_new(problem: Problem, draws: Draws, rows: slice | np.ndarray) -> np.ndarray:
     """Rows x draws of the log density of fitted rows, as if each were in a new group."""
-    noise, values, censored = problem.noise, problem.table.values[rows], problem.table.censored
+    noise, values = problem.noise, problem.table.values[rows]
     own = noise.at_new_rows(
         problem.block.evaluate(draws, values), values, noise.spread_at(values, draws), draws
     )
-    return own.log_density(noise.observed[rows], None if censored is None else censored[rows])
+    return own.log_density(noise.response.take(rows))
 
 
 def _cost_of_selection(problem: Problem, draws: Draws) -> float:
@@ -83,7 +84,7 @@ def _cost_of_selection(problem: Problem, draws: Draws) -> float:
     return float(np.log1p(selection.excess_variance / problem.noise.variance(draws).mean()) / 2)
 
 
-def _loo_of(pointwise: np.ndarray, joint: np.ndarray | None, chains: int) -> "az.ELPDData":
+def _loo_of(pointwise: np.ndarray, joint: np.ndarray, chains: int) -> "az.ELPDData":
     import arviz as az
 
     def by_chain(values: np.ndarray) -> xr.DataArray:
@@ -95,7 +96,7 @@ def _loo_of(pointwise: np.ndarray, joint: np.ndarray | None, chains: int) -> "az
         "posterior": {"y": by_chain(pointwise[:, :1])},
         "log_likelihood": {"y": by_chain(pointwise)},
     }
-    weights, k = _importance_weights((pointwise if joint is None else joint).T)
+    weights, k = _importance_weights(joint.T)
     result = az.loo(
         xr.DataTree.from_dict({name: xr.Dataset(own) for name, own in groups.items()}),
         pointwise=True,
@@ -120,9 +121,9 @@ def _importance_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def held_out_log_likelihood(
     problem: Problem, draws: Draws
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray | None]]:
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Chunks of rows, and draws x rows of their log likelihood in the target's own units, and of
-    their whole groups' if they have any.
+    all that is left out with each.
 
     Where it can, this is p(y_i | the other groups, hyperparameters), with the linear weights
     integrated out. Importance sampling then has to move only the hyperparameters, and so copes
@@ -136,37 +137,54 @@ def held_out_log_likelihood(
         for index in range(count):
             cavity = leave_out.cavity(draw := select(draws, index))
             pointwise[index], joint[index] = leave_out.log_density(cavity, draw), cavity.joint
-        yield np.arange(table.rows), pointwise + log_jacobian, joint if table.is_dependent else None
+        joint = joint if table.is_dependent else pointwise * table.row_weight
+        yield np.arange(table.rows), pointwise + log_jacobian, joint
         return
     alone = ((np.arange(*p.indices(table.rows)), None) for p in chunks(table.rows, count))
     for rows, whole in _with_their_groups(problem, draws) if table.is_dependent else alone:
         pointwise = _as_new(problem, draws, rows).T
-        yield rows, pointwise + log_jacobian[rows], whole
+        yield (
+            rows,
+            pointwise + log_jacobian[rows],
+            pointwise * table.row_weight[rows] if whole is None else whole,
+        )
+
+
+def held_out_predictor(
+    problem: Problem, draws: Draws
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Some rows; and as rows x draws, their predictors' held-out means and variances, and weights."""
+    table, noise, count = problem.table, problem.noise, len(draws["noise_sd"])
+    rows = table.sample_rows(_INTEGRATED_ROWS)
+    if _integrates(table.group_codes):
+        leave_out = LeaveOut(problem, matched_to(problem, draws), table.group_codes)
+        mean, variance, joint, *_ = np.stack(
+            [leave_out.cavity(select(draws, i)) for i in range(count)], -1
+        )
+        return rows, mean, variance, np.exp(_importance_weights(joint)[0])
+    # One row among so many hardly moves f.
+    f, spread = problem.block.at_rows(draws, rows), noise.spread_at(table.values[rows], draws)
+    own = noise.at_new_rows(f, table.values[rows], spread, draws)
+    return (
+        rows,
+        own.predictor + own.unknown_effect,
+        np.zeros((1, 1)),
+        np.full((1, count), 1 / count),
+    )
 
 
 def loo_pit(problem: Problem, draws: Draws) -> pd.Series:
     """From replicates of each held-out row. Ties, as of counts or at a bound, are broken at random."""
-
     table, noise, rng = problem.table, problem.noise, np.random.default_rng(0)
-    group = table.group_codes
-    count, rows = len(draws["noise_sd"]), np.sort(rng.permutation(table.rows)[:_INTEGRATED_ROWS])
-    spread = noise.spread_at(table.values[rows], draws)
-    if _integrates(group):
-        leave_out = LeaveOut(problem, matched_to(problem, draws), group)
-        mean, variance, joint, *_ = np.stack(
-            [leave_out.cavity(select(draws, i)) for i in range(count)], -1
-        )
-        weight = np.exp(_importance_weights(joint)[0])
-    else:  # one row among so many hardly moves f
-        own = noise.at_new_rows(
-            problem.block.at_rows(draws, rows), table.values[rows], spread, draws
-        )
-        mean = own.predictor + own.unknown_effect
-        variance, weight = np.zeros((1, 1)), np.full((1, count), 1 / count)
-    observed, (below, up_to) = noise.observed[rows, None], np.zeros((2, len(rows)))
+    count, (rows, mean, variance, weight) = (
+        len(draws["noise_sd"]),
+        held_out_predictor(problem, draws),
+    )
+    spread, response = noise.spread_at(table.values[rows], draws), noise.response.take(rows).upright
+    observed, (below, up_to) = response.observed, np.zeros((2, len(rows)))
     for _ in range(_REPLICATES):
         f = mean + np.sqrt(variance) * rng.standard_normal(mean.shape)
-        replicate = noise.likelihood.simulate(f, draws, spread, rng)
+        replicate = noise.likelihood.simulate(f, draws, spread, response.denominator, rng)
         below += ((replicate < observed) * weight).sum(axis=1) / _REPLICATES
         up_to += ((replicate <= observed) * weight).sum(axis=1) / _REPLICATES
     if table.censored is not None:

@@ -5,19 +5,18 @@ import pandas as pd
 from scipy.special import logsumexp, ndtri
 
 from ...models.algebra.chunks import Draws, chunks, evenly
+from ...models.algebra.response import Response
 from ...models.core.problem import Problem
-from ...models.likelihoods.likelihood import Prediction
 from ...models.observation.noise import NewRows
+from ...tables.table import Rows
 from ..summaries import interval
-from .extrapolation import variance_beyond_the_data
+from .extrapolation import beyond_the_data
 from .unknown_cells import fillings, mixed
 
 
-def new_rows(
-    problem: Problem, draws: Draws, values: np.ndarray, places: np.ndarray | None
-) -> NewRows:
+def new_rows(problem: Problem, draws: Draws, new: Rows) -> NewRows:
     """With all the doubt about f that new rows add."""
-    block, known = problem.block, values
+    block, values, known = problem.block, new.values, new.values
     if len(rows := np.flatnonzero(problem.table.unknown(values).any(axis=1))):
         filled, known = fillings(problem.table, values[rows]), values.copy()
         known[rows] = filled[0]
@@ -27,58 +26,46 @@ def new_rows(
         spread[rows] = np.sqrt(
             np.mean([problem.noise.spread_at(own, draws) ** 2 for own in filled], 0)
         )
-    unresolved = np.maximum(
-        block.unresolved_variance(draws, known), variance_beyond_the_data(block, draws, known)
-    )
-    if unresolved.any():
+    f, beyond = beyond_the_data(block, draws, known, f)
+    if (unresolved := np.maximum(block.unresolved_variance(draws, known), beyond)).any():
         f += np.outer(np.sqrt(unresolved), ndtri(evenly(f.shape[1], 1)))
-    return problem.noise.at_new_rows(f, known, spread, draws, places)
+    return problem.noise.at_new_rows(f, known, spread, draws, new.places)
 
 
-def predict(
-    problem: Problem,
-    draws: Draws,
-    values: np.ndarray,
-    ci_prob: float,
-    places: np.ndarray | None = None,
-) -> pd.DataFrame:
-    summary = np.empty((len(values), 4))
-    for part in chunks(len(values), 2 * len(draws["noise_sd"])):
-        mean, sd, outcomes = predictive(
-            problem, draws, values[part], None if places is None else places[part]
-        )
-        summary[part] = np.column_stack([mean, sd, interval(outcomes, ci_prob)])
-    if problem.table.link == "count":
-        summary[:, 2:] = np.round(summary[:, 2:])
-    return pd.DataFrame(summary, columns=["mean", "sd", "lower", "upper"])
-
-
-def predictive(
-    problem: Problem, draws: Draws, values: np.ndarray, places: np.ndarray | None = None
-) -> Prediction:
-    own = new_rows(problem, draws, values, places)
-    return problem.likelihood.predict(
-        own.predictor, own.unknown_effect, own.spread, own.variance, draws
-    )
+def predict(problem: Problem, draws: Draws, new: Rows, ci_prob: float) -> pd.DataFrame:
+    table, levels = problem.table, problem.table.scale.levels
+    summary = np.empty((len(new.values), 4 + len(levels)))
+    for part in chunks(len(summary), (2 + len(levels)) * len(draws["noise_sd"])):
+        own = new.take(part)
+        mean, sd, outcomes, probabilities = new_rows(problem, draws, own).predict(own.denominator)
+        limits = interval(outcomes, ci_prob)
+        if levels:
+            limits = np.take(levels, np.abs(limits[..., None] - levels).argmin(axis=-1))
+        elif table.link in ("count", "success"):
+            limits = np.round(limits)
+        summary[part, :4] = np.column_stack([mean, sd, limits])
+        summary[part, 4:] = probabilities
+    labels = table.outcome.levels or [f"{level:g}" for level in levels]
+    names = [f"prob[{label}]" for label in labels] if levels else []
+    return pd.DataFrame(summary, columns=["mean", "sd", "lower", "upper", *names])
 
 
 def log_density(
-    problem: Problem,
-    draws: Draws,
-    values: np.ndarray,
-    target: np.ndarray,
-    censored: np.ndarray | None,
-    places: np.ndarray | None = None,
+    problem: Problem, draws: Draws, new: Rows, target: np.ndarray, censored: np.ndarray | None
 ) -> np.ndarray:
     """log p(target | the fitted table), for each row, in the target's own units."""
-    noise, scale, count = problem.noise, problem.table.scale, len(draws["noise_sd"])
-    impossible = ~noise.likelihood.is_possible(target)
-    target = np.where(impossible, 1.0, target)
-    density = np.empty(len(values))
-    for part in chunks(len(values), 2 * count):
-        own = new_rows(problem, draws, values[part], None if places is None else places[part])
-        own_censored = None if censored is None else censored[part]
-        with np.errstate(invalid="ignore"):  # a missing target
-            each = own.log_density(scale.observed(target[part]), own_censored)
-        density[part] = logsumexp(each, axis=1) - np.log(count)
-    return np.where(impossible, -np.inf, density + scale.log_jacobian(target, censored))
+    scale, count = problem.table.scale, len(draws["noise_sd"])
+    is_possible = problem.likelihood.is_possible(target, new.denominator)
+    density = np.where(is_possible, np.nan, -np.inf)
+    scored = np.flatnonzero(is_possible & ~np.isnan(target))
+    for part in chunks(len(scored), 2 * count):
+        own, sides = (
+            new.take(rows := scored[part]),
+            None if censored is None else censored[scored[part]],
+        )
+        response = Response(scale.observed(target[rows]), sides, denominator=own.denominator)
+        each = new_rows(problem, draws, own).log_density(response)
+        density[rows] = logsumexp(each, axis=1, b=1 / count) + scale.log_jacobian(
+            target[rows], sides
+        )
+    return density

@@ -37,8 +37,10 @@ def residual_autocorrelation(problem: Problem, draws: Draws) -> pd.Series:
 
 def _residual(problem: Problem, draws: Draws) -> np.ndarray:
     few = select(draws, slice(None, None, 1 + len(draws["noise_sd"]) // 10))
-    scale, f = problem.table.scale, problem.block.at_rows(few).mean(axis=1)
-    return problem.noise.observed - (scale.restored(f) if scale.is_discrete else f)
+    noise, f = problem.noise, problem.block.at_rows(few).mean(axis=1)
+    if noise.likelihood.is_additive:
+        return noise.observed - f
+    return noise.likelihood.score(noise.response, f, select(few, 0), 1.0)[0]
 
 
 def _on_autocorrelation(problem: Problem, draws: Draws) -> list[str]:

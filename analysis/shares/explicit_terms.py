@@ -29,8 +29,9 @@ class ExplicitTerms:
     ) -> None:
         """Over rows other than the fitted ones, the terms are centred on those rows. `gram` is the centred
         basis's Gram matrix, if that is known."""
-        self.block, self.basis, self._gram = block, block.basis, gram
-        self.values = block.table.values if values is None else values
+        self.block, self.basis, self.draws, self._gram = block, block.basis, draws, gram
+        self.values = block.table.population if values is None else values
+        self._rows = block.table.row_weight.sum() if values is None else len(values)
         self.terms = [term.inputs for term in self.basis.terms]
         self.weight = self._fitted_weight = block.centred_weights(draws["weight"])
         self._recentring = None
@@ -95,7 +96,7 @@ class ExplicitTerms:
             for lower in filter(place.__contains__, combinations(term, len(term) - 1)):
                 borrowed[:, place[lower]] += variance
         error = ndtri(evenly(len(borrowed), 0)).clip(0)[:, None] * np.sqrt(
-            borrowed.clip(0) / len(self.values)
+            borrowed.clip(0) / self._rows
         )
         return (np.sqrt(self.term_variance.clip(0)) - error).clip(0) ** 2
 

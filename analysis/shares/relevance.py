@@ -9,6 +9,8 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from ...models.algebra.chunks import Draws
+from ...models.algebra.covariance import Covariance
+from ...models.algebra.response import Response
 from ...models.blocks.terms import TermBlock
 from ...models.core.problem import Problem
 from ...tables.errors import InputError, unknown
@@ -55,12 +57,17 @@ class Shares:
 
 def shares_of(problem: Problem, draws: Draws, values: np.ndarray | None) -> Shares:
     """Over the rows of `values`, or the fitted ones."""
-    block, noise_variance = problem.block, problem.noise.variance(draws, values)
-    if isinstance(block, TermBlock):
-        gram = problem.moments.gram if values is None and not block.anchored else None
-        return Shares(ExplicitTerms(block, draws, values, gram), noise_variance)
-    rows = problem.table.values if values is None else values
-    return Shares(Shuffling(block, draws, rows), noise_variance)
+    block, table = problem.block, problem.table
+    noise_variance = problem.noise.variance(
+        draws, rows := table.population if values is None else values
+    )
+    if not isinstance(block, TermBlock):
+        return Shares(Shuffling(block, draws, rows), noise_variance)
+    gram = None
+    if values is None and not block.anchored:
+        weighted = Response(np.zeros(table.rows), None, Covariance(np.sqrt(table.row_weight)))
+        gram = (block.moments(weighted) if table.weights else problem.moments).gram
+    return Shares(ExplicitTerms(block, draws, values, gram), noise_variance)
 
 
 def groups_of(by: Grouping, names: list[str]) -> dict[str, list[int]]:

@@ -40,6 +40,8 @@ def write(path: PathLike, parts: Parts, idata: xr.DataTree) -> None:
         "unsampled_rows": table.unsampled_rows,
         "groupings": table.groupings,
         "time": table.time,
+        "denominators": table.denominators,
+        "weights": table.weights,
     }
     numbers: list[float] = []
     text = json.dumps({name: to_plain(value, numbers) for name, value in description.items()})
@@ -125,6 +127,8 @@ def _parts(own: xr.Dataset, description: dict[str, Any]) -> Parts:
         unsampled_rows=saved["unsampled_rows"],
         missing_codes=saved.get("missing_codes", {}),
         given_scale=saved.get("scale"),
+        denominators=saved.get("denominators"),
+        weights=saved.get("weights"),
     )
     return Parts(
         saved["model"],

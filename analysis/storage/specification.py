@@ -18,6 +18,7 @@ from ...models.bases.marginal import Levels, Marginal, Presence, WithMissing
 from ...models.bases.spline import Line, SplineFunctions
 from ...models.core.selection import Selection
 from ...models.observation.spread import Spread
+from ...tables.amounts import Amounts
 from ...tables.columns import Input
 from ...tables.errors import InputError
 from ...tables.groups import Groups
@@ -28,7 +29,7 @@ from ...tables.times import Times
 _PACKAGE = __name__.partition(".")[0]
 # What a file may name, besides the public records: data with no behaviour on creation.
 _RECORDS = (
-    *(Input, Censoring, Groups, Times, Scale, Selection, Spread),
+    *(Input, Amounts, Censoring, Groups, Times, Scale, Selection, Spread),
     *(
         AnovaBasis,
         Imputation,

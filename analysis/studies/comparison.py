@@ -103,12 +103,15 @@ def _difference(first: Table, second: Table) -> str | None:
         return "different rows, or the same ones in another order"
     if not np.array_equal(first.encoded_target, second.encoded_target):
         return "different values of the target, or different rows"
-    if not np.array_equal(first.censored, second.censored):  # type: ignore[arg-type]
+    if not np.allclose(first.row_weight, second.row_weight):
+        return "different weights"
+    if first.censoring and second.censoring and not np.array_equal(first.censored, second.censored):  # type: ignore[arg-type]
         return "different censoring, so one has densities where the other has probabilities"
-    if first.scale.is_discrete != second.scale.is_discrete:
+    masses = [own.scale.is_mass(own.target, own.censored) for own in (first, second)]
+    if not np.array_equal(masses[0], masses[1]):
         return (
-            "different kinds of likelihood: one gives probabilities, and the other densities. Name a "
-            "likelihood of one kind for both"
+            "different kinds of likelihood, censoring or bounds: one gives probabilities where the other "
+            "gives densities. Name a likelihood of one kind, and the same bounds, for both"
         )
     if not np.array_equal(first.group_codes, second.group_codes):
         return (

@@ -86,14 +86,8 @@ def stability(
     rng = np.random.default_rng(resolve_seed(random_seed))
     data, target = (as_frame(data), None) if target is None else with_target(data, target)
     data = data.reset_index(drop=True)
-    table = prepare(
-        data,
-        target,
-        *(
-            options.get(name)
-            for name in ("inputs", "groups", "censor", "formula", "missing", "time")
-        ),
-    )
+    roles = options.keys() & inspect.signature(prepare).parameters
+    table = prepare(data, target, **{name: options[name] for name in roles})
     if executor is not None:
         options.setdefault("cores", 1)  # the executor has the cores
     jobs = [
@@ -151,15 +145,27 @@ def _fit_and_score(
     if "interrupted" in fitted.idata.attrs:
         raise KeyboardInterrupt
     predicted, (observed, censored) = fitted.predict(test), fitted.table.target_of(test)
-    measured = np.ones(len(test), dtype=bool) if censored is None else censored == 0
+    # A target at one of its own bounds was measured.
+    measured = np.broadcast_to(
+        censored is None or censored == fitted.table.scale.sides(observed), len(test)
+    )
+    weight = fitted.table.amounts_of(fitted.table.weights, test)
+
+    def mean(scores: pd.Series, rows: np.ndarray = measured) -> float:
+        return (
+            np.average(scores[rows], weights=None if weight is None else weight[rows])
+            if rows.any()
+            else np.nan
+        )
+
     errors = {
-        "mse": ((predicted["mean"] - observed) ** 2)[measured].mean(),
-        "log_density": fitted.log_density(test).mean(),
+        "mse": mean((predicted["mean"] - observed) ** 2),
+        "log_density": mean(fitted.log_density(test), np.ones(len(test), dtype=bool)),
     }
     if fitted.table.link != "logit":
-        errors["coverage"] = ((predicted["lower"] <= observed) & (observed <= predicted["upper"]))[
-            measured
-        ].mean()
+        errors["coverage"] = mean(
+            (predicted["lower"] <= observed) & (observed <= predicted["upper"])
+        )
     kept = fitted.relevance(by="term")["prob"] > _KEPT
     return _Outcome(fitted.relevance()["mean"], kept, errors | {"ok": fitted.diagnostics().ok})
 

@@ -72,11 +72,9 @@ def _with_own_curvatures(problem: Problem, matched: Matched) -> Matched:
         return matched
     surrogate, draws = matched.surrogate, matched.draws
     f = problem.block.at_rows(draws)
-    step, curvature, centre = (
-        _STEP / np.sqrt(surrogate.precision),
-        0.0,
-        f.mean(axis=1) + matched.row_effect,
-    )
+    # A row that says little, as a censored one may, must not be probed far out in its tails.
+    step = _STEP * np.minimum(surrogate.precision**-0.5, 2 * surrogate.size * surrogate.spread)
+    curvature, centre = 0.0, f.mean(axis=1) + matched.row_effect
     for index, own in enumerate(f.T):
         draw = select(draws, index)
         is_stored = noise.effects and noise.effects.spans.keys() <= draw.keys()

@@ -92,6 +92,7 @@ def _options(model: SparseAnova) -> frozenset[tuple[str, Any]]:
 def _summary(model: SparseAnova) -> str:
     parts = [
         f"{model.likelihood}{' of the logarithm' * bool(model.log_target)}",
+        "bounded" * bool(model.bounds),
         "heteroscedastic" * bool(model.spread),
         "group effects" * bool(model.group_effects),
         f"{len(model.slopes or ())} random slopes" * bool(model.slopes),

@@ -30,7 +30,7 @@ class Scores:
     def __init__(self, trial: Trial) -> None:
         self.trial, self.table, self.basis = trial, trial.table, trial.block.basis
         score, sd = trial.last_cavity.score, np.sqrt(trial.last_cavity.score_variance)
-        limit = np.inf if self.table.scale.is_discrete else 5 * robust_sd(score / sd) * sd
+        limit = np.inf if self.table.scale.is_linked else 5 * robust_sd(score / sd) * sd
         self.score, self.squares = score.clip(-limit, limit), np.minimum(score**2, limit**2) / sd**2
         # The residuals' variance over the noise's. A new function's score has the larger of the two.
         self.slack = float(np.mean(sd**2 / trial.matched.surrogate.precision))

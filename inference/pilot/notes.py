@@ -22,7 +22,8 @@ def notes_on(
     kind, is_free = model.likelihood_for(), asked.likelihood is None
     notes = [
         *kind.note(table, was_asked_for=not is_free),
-        *_dependence(asked, model, model.scaled(table)),
+        *_support(asked, model, scaled := model.scaled(table)),
+        *_dependence(asked, model, scaled),
     ]
     if trial is None or history is None:
         return notes
@@ -59,6 +60,27 @@ def notes_on(
             and (model.finer or {}).get((column.name,), 0) > USUAL_FUNCTIONS
         ]
     return notes
+
+
+def _support(asked: Model, model: Model, table: Table) -> list[str]:
+    name = table.target_name
+    if table.is_survival and table.link == "log":
+        chosen = ", which predicts held-out rows best" * (asked.likelihood is None)
+        return [
+            f"{name} is a time to an event, with {model.likelihood} noise{chosen}. Shares are of its "
+            "logarithm, and effects are time ratios."
+        ]
+    if not model.bounds:
+        return []
+    sides = zip(("below", "above"), model.bounds, strict=True)
+    limits = " or ".join(f"{side} {bound:g}" for side, bound in sides if bound is not None)
+    note = f"{name} is never {limits}, so no prediction is."
+    if table.is_clipped:
+        note += (
+            f" The {np.count_nonzero(table.scale.sides(table.target))} rows at a bound are taken to have "
+            "a latent value beyond it (a Tobit model), and shares are of that value."
+        )
+    return [note + " A model with bounds=False has none." * (asked.bounds is None)]
 
 
 def _dependence(asked: Model, model: Model, table: Table) -> list[str]:

@@ -16,9 +16,10 @@ from ...models.core.problem import Problem
 from ...models.likelihoods.normal import Normal
 from ...models.observation.slopes import of_formula
 from ...models.sparse_anova import SparseAnova
+from ...tables.errors import InputError
 from ...tables.groups import possible_clusters
 from ...tables.table import Table
-from . import dependence, proposers
+from . import dependence, proposers, support
 from .loop import Proposer, improve
 from .notes import notes_on
 from .residuals import gross_rows
@@ -26,7 +27,14 @@ from .trial import Trial
 
 _LEAST_ROWS, _MOST_ROWS = 1000, 4000
 _GRAM_BUDGET = 5e9  # rows x functions^2
-_SHARED = ("log_target", "group_effects", "slopes", "clusters", "autocorrelation")  # by every model
+_SHARED = (
+    "log_target",
+    "bounds",
+    "group_effects",
+    "slopes",
+    "clusters",
+    "autocorrelation",
+)  # by every model
 _LIKELY_PAIRS = 50  # that a search offers
 
 
@@ -51,13 +59,16 @@ class Selected(NamedTuple):
 def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
     """The trials are of a sparse ANOVA model. Any other takes its noise from them."""
     kind = asked.likelihood_for(table)
-    asked.noise(asked.scaled(table))  # refuse a bad option before any work
+    asked.noise(scaled := asked.scaled(table))  # refuse a bad option before any work
+    if asked.bounds and not kind.is_additive:
+        raise InputError(f"The {kind.name} likelihood has its own bounds: unset bounds.")
     anova = asked if isinstance(asked, SparseAnova) else SparseAnova()
     searching = replace(anova, **sizing.before_search(anova, len(table.inputs)))
-    is_free = asked.likelihood is None and kind.is_additive
+    is_free = asked.likelihood is None and kind.is_additive and not table.is_survival
     noise: dict[str, Any] = {
         "likelihood": kind.name,
-        "log_target": asked.is_logarithmic,
+        "log_target": scaled.link == "log",
+        "bounds": asked.bounds or False,
         "spread": asked.spread if isinstance(asked.spread, tuple) else False,
         "group_effects": bool(table.groupings or asked.clusters)
         and asked.group_effects is not False,
@@ -88,11 +99,18 @@ def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
 
     def selected(trial: Trial) -> Selected:
         own = trial.model if anova is asked else _with_noise_of(trial, model, is_free)
+        if "bounds" in offers:
+            own = replace(own, bounds=support.needed_bounds(trial, support.possible_bounds(table)))
         own = replace(own, likelihood=own.likelihood_for().named(own.is_logarithmic))
         return Selected(own, notes + notes_on(asked, own, table, trial, history), history)
 
     last = path[-1]
-    simple = [own for own in path if own.table.link == last.table.link and not _weights_rows(own)]
+    simple = [
+        own
+        for own in path
+        if (own.table.link, own.model.bounds) == (last.table.link, last.model.bounds)
+        and not _weights_rows(own)
+    ]
     is_shared = last.noise.effects and not last.noise.effects.repeats  # and so in the residuals
     if is_shared or not (simple and is_free and anova is asked and _weights_rows(last)):
         return selected(last)
@@ -130,11 +148,18 @@ def _proposers(
     is_grouped = asked.group_effects is not False and (
         may_cluster or asked.clusters or any(own.columns for own in table.groupings)
     )
+    possible = support.possible_bounds(table)
+    may_bound = (
+        is_free and asked.takes_any_outcome and asked.bounds is None and possible != (None, None)
+    )
+    scale, kind = partial(proposers.scale, asked=asked), asked.likelihood_for(table)
     turns: list[tuple[str, Any, Proposer]] = [
         ("clusters", may_cluster, dependence.clusters),
         ("slopes", is_grouped and asked.slopes is None and not table.slopes, dependence.slopes),
         ("autocorrelation", asked.autocorrelation is None and table.time, dependence.serial),
-        ("scale", is_free and asked.log_target is None, partial(proposers.scale, asked=asked)),
+        ("scale", is_free and asked.log_target is None, scale),
+        ("bounds", may_bound, partial(support.bounds, possible=possible)),
+        ("zeros", may_bound and asked.log_target is None and table.target.min() == 0, scale),
         (
             "long tails",
             anova is asked and anova.compress is None and long_tailed(table),
@@ -142,7 +167,11 @@ def _proposers(
         ),
         ("terms", any(terms.values()), partial(proposers.terms, **terms)),
         ("noise", is_free or spread, partial(proposers.noise, tails=is_free, spread=spread)),
-        ("overdispersion", is_free, proposers.simpler_likelihood),
+        (
+            "likelihood",
+            is_free or (not asked.likelihood and (kind.simpler or kind.rival)),
+            proposers.related_likelihood,
+        ),
         ("repeats", has_repeats and asked.group_effects is None, dependence.independent_repeats),
     ]
     offers = {topic: proposer for topic, is_open, proposer in turns if is_open}
@@ -158,7 +187,9 @@ def _with_noise_of(trial: Trial, model: Model, is_free: bool) -> Model:
     own = replace(model, **{name: getattr(probe, name) for name in _SHARED})
     has_own_loss = is_free and model.default_likelihood != probe.default_likelihood
     has_gross_errors = trial.noise.likelihood.is_robust and gross_rows(trial.residual).any()
-    if has_own_loss and not (probe.group_effects or probe.autocorrelation or has_gross_errors):
+    if has_own_loss and not (
+        probe.bounds or probe.group_effects or probe.autocorrelation or has_gross_errors
+    ):
         return own
     return replace(own, likelihood=probe.likelihood, spread=probe.spread)
 

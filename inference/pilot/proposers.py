@@ -112,8 +112,9 @@ def scale(trial: Trial, asked: Model) -> list[Change]:
         log_target=False,
         spread=asked.spread if isinstance(asked.spread, tuple) else False,
     )
-    noises = [simplest, model] if trial.noise.likelihood.is_additive else [simplest]
-    if not trial.noise.likelihood.is_additive:  # a link may have won only by absorbing outliers
+    likelihood = trial.noise.likelihood
+    noises = [simplest, model][: 1 + (likelihood.is_additive and not likelihood.is_logarithmic)]
+    if not likelihood.is_additive:  # a link may have won only by absorbing outliers
         noises.append(replace(simplest, likelihood=StudentT.name))
     is_wide = target.min() > 0 and target.max() > _WIDE_RATIO * target.min()
     logs = [
@@ -122,13 +123,12 @@ def scale(trial: Trial, asked: Model) -> list[Change]:
         if link != table.link and (is_wide or not log)
     ]
     models = [replace(own, log_target=log) for log in logs for own in noises]
-    if (
-        asked.takes_any_outcome
-        and trial.noise.likelihood.is_additive
-        and not (table.censoring or asked.spread)
-    ):
-        kinds = [kind for kind in LIKELIHOODS.values() if kind.is_worth_trying(table)]
-        models += [replace(simplest, likelihood=kind.name) for kind in kinds]
+    if asked.takes_any_outcome and likelihood.is_additive and not (asked.spread or asked.bounds):
+        models += [
+            replace(simplest, likelihood=kind.name, log_target=kind.is_logarithmic)
+            for kind in LIKELIHOODS.values()
+            if kind.is_worth_trying(table)
+        ]
     return _priced(trial, models)
 
 
@@ -167,8 +167,11 @@ def terms(
     return [Change(model, -MARGIN)]
 
 
-def simpler_likelihood(trial: Trial) -> list[Change]:
+def related_likelihood(trial: Trial) -> list[Change]:
+    """Its rival; or its special case, which need only do no harm."""
     likelihood = trial.noise.likelihood
-    if not likelihood.is_nearly_simpler(trial.draws, trial.table.target):
+    if likelihood.rival:
+        return [Change(replace(trial.model, likelihood=likelihood.rival), 0.0)]
+    if not likelihood.is_nearly_simpler(trial.draws, trial.noise.response):
         return []
     return [Change(replace(trial.model, likelihood=likelihood.simpler), -MARGIN)]

@@ -46,6 +46,7 @@ class Trial:
         ]
         cavities = [leave_out.cavity(draw) for draw in draws]
         self.cavity = Cavity(*np.mean(cavities, axis=0))
+        self.last_draw = draws[-1]
         self.last_cavity, self.inverse_covariance = (
             cavities[-1],
             leave_out.inverse_covariance(draws[-1]),
@@ -62,7 +63,9 @@ class Trial:
         if self._has_collapsed:
             return -np.inf
         spread = len(self.noise.spread.labels) if self.noise.spread else 0
-        return float(density.sum() - len(self.active) - spread - len(self.noise.priors))
+        return float(
+            density @ self.table.row_weight - len(self.active) - spread - len(self.noise.priors)
+        )
 
     @cached_property
     def tied(self) -> float:

@@ -86,14 +86,15 @@ class LeaveOut:
             # Beside autocorrelated noise, the rest can differ a thousandfold between draws.
             size = own.converted(max(self.surrogate.size**2 - NOISE_FLOOR, 1e-300))
             draw = {**draw, own.size_name: np.asarray(size)}
+        if noise.response.weight is not None:  # the row itself is scored as one row
+            precision = precision / noise.response.weight
         nodes, weights = roots_hermitenorm(1 if noise.is_normal else _NODES)
         variance = 1 / (1 / cavity.variance + precision)
         shift = variance * precision * (self.surrogate.target - cavity.mean)
         steps = shift[:, None] + np.sqrt(variance)[:, None] * nodes
         spread = noise.spread_at(noise.values, {k: v[None] for k, v in draw.items()})
-        censored = None if noise.response.censored is None else noise.response.censored[:, None]
         real = noise.likelihood.log_likelihood(
-            noise.observed[:, None], cavity.mean[:, None] + steps, draw, spread, censored
+            noise.response.upright, cavity.mean[:, None] + steps, draw, spread
         )
         ratio = (nodes**2 - steps**2 / cavity.variance[:, None]) / 2 + np.log(
             weights / weights.sum()

@@ -170,9 +170,7 @@ class NoiseChain:
     def matched(self, f: np.ndarray) -> Surrogate:
         """The surrogate at this one state."""
         noise, variables, predictor = self.noise, self.variables, self.predictor(f)
-        slope, precision = noise.likelihood.score(
-            noise.observed, predictor, variables, self.spread, noise.response.censored
-        )
+        slope, precision = noise.score(predictor, variables, self.spread)
         target, curvature = np.zeros(len(self.effect)), np.ones(len(self.effect))
         for part in noise.effects.grouped if noise.effects else ():
             own = noise.effects.spans[part.names[0]]  # type: ignore[union-attr]

@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 
 from ...models.algebra.covariance import Covariance
+from ...models.algebra.response import Response
 from ...models.core.problem import Problem
 from ...models.likelihoods.additive import Additive
 from ...models.likelihoods.normal import Normal
 from ...models.observation.noise import Noise
-from ...models.observation.response import Response
 from ...models.priors import Gamma
 
-_FURTHEST = 30.0  # a robust first target is winsorised at this many of its sds
 _FIRMNESS = 100  # the shape, for each row, of a prior that holds the noise's level still
 
 
@@ -110,7 +109,8 @@ class Surrogate:
 
     def pose(self, problem: Problem) -> Problem:
         """The normal problem. Its noise's level is free unless the likelihood itself fixes that."""
-        own, is_measured = self.noise.likelihood, self.noise.response.censored is None
+        own, rows = self.noise.likelihood, self.noise.response
+        is_measured = rows.censored is None and rows.weight is None
         if isinstance(own, Additive) and (self.is_first_guess or is_measured):
             normal = Normal(own.prior, own.on)
         else:
@@ -160,11 +160,9 @@ class Surrogate:
 
 def first_surrogate(problem: Problem) -> Surrogate:
     """Before any fit."""
-    table, noise, ones = problem.table, problem.noise, np.ones(problem.table.rows)
-    target = table.standard_target
-    if noise.likelihood.is_robust:
-        target = target.clip(-_FURTHEST, _FURTHEST)
-    precision = np.sqrt(table.target + 0.5) if table.link == "count" else ones
+    noise, ones = problem.noise, np.ones(problem.table.rows)
+    target, precision = noise.likelihood.first_guess(noise.response)
+    precision = noise.response.weighted(precision * ones)
     parts, count = (noise.effects.parts, noise.effects.count) if noise.effects else ((), 0)
     variables = {name: value for part in parts for name, value in part.first_guess(target).items()}
     groups = np.zeros(count), np.ones(count)

@@ -35,6 +35,7 @@ class AnovaBasis:
     products: tuple[tuple[tuple[int, ...], np.ndarray], ...]  # each term's inputs and factors
     candidates: np.ndarray  # of each order: how many terms those that are here were chosen from
     imputations: tuple[Imputation, ...] = ()
+    centres: tuple[np.ndarray, ...] = ()  # each input's functions' means, if the rows are weighted
 
     @classmethod
     def of(
@@ -64,13 +65,13 @@ class AnovaBasis:
             for own in _candidates(table, marginals, order, listed)
         )
         candidates = np.bincount([len(inputs) - 1 for inputs, _ in products])
-        return cls(
-            tuple(table.names),
-            tuple(marginals),
-            products,
-            candidates,
-            imputations(table, marginals),
+        centres = tuple(
+            np.average(own.functions(values), 0, table.row_weight)
+            for own, values in zip(marginals, table.values.T, strict=True)
+            if table.weights
         )
+        imputed = imputations(table, marginals)
+        return cls(tuple(table.names), tuple(marginals), products, candidates, imputed, centres)
 
     def keeping(self, kept: Sequence[int] | np.ndarray) -> "AnovaBasis":
         """The basis of some of the terms."""
@@ -144,7 +145,10 @@ class AnovaBasis:
         for own in self.imputations:
             if impute and own.input in needed:
                 own.fill(functions[own.input], self.marginals, values)
-        return {index: own.T.copy() for index, own in functions.items()}
+        return {i: (own - self._centre(i)).T.copy() for i, own in functions.items()}
+
+    def _centre(self, index: int) -> Any:
+        return self.centres[index] if self.centres else 0.0
 
     def products_of(
         self,
@@ -172,6 +176,7 @@ class AnovaBasis:
 
         Multiplying those out spreads a column over those of its own term and of the terms below it.
         """
+        by = [own - self._centre(index) for index, own in enumerate(by)]
         keys = [
             tuple(zip(term.inputs, chosen.tolist(), strict=True))
             for term in self.terms

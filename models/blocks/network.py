@@ -8,11 +8,11 @@ from ...tables.errors import InputError
 from ...tables.table import Table
 from ..algebra import network as algebra
 from ..algebra.chunks import Draws
+from ..algebra.response import Response
 from ..bases.features import Features
 from ..core.block import Block
 from ..core.problem import Problem
 from ..core.weight_space import WeightSpace
-from ..observation.response import Response
 from .network_weights import NetworkWeights
 
 MAX_WEIGHTS = 5_000

@@ -8,8 +8,8 @@ import numpy as np
 from ..algebra import network as algebra
 from ..algebra.chunks import Draws
 from ..algebra.evidence import Moments
+from ..algebra.response import Response
 from ..core.weight_space import Start, WeightSpace
-from ..observation.response import Response
 
 _STARTS = 8
 

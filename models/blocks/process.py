@@ -8,10 +8,10 @@ from ...tables.table import Table
 from ..algebra import gaussian_process as algebra
 from ..algebra.chunks import Draws, select
 from ..algebra.lapack import solve_transposed
+from ..algebra.response import Response
 from ..bases.expansions import InducingPoints
 from ..core.block import Block
 from ..core.gamma_evidence import GammaEvidence
-from ..observation.response import Response
 
 VARIANCES = ("bias_variance", "linear_variance", "signal_variance")
 _DRAWS_FOR_UNRESOLVED = 32

@@ -66,7 +66,8 @@ class TermBlock(LinearBlock):
         weight, design = pm.modelcontext(None)["weight"], self.basis.design(self.table.values)
         if self.anchored:
             weight = self.basis.anchoring.toarray() @ weight
-        data = np.atleast_2d(np.cov(design.T, bias=True)), self.basis.starts, waiting_times()
+        covariance = np.atleast_2d(np.cov(design.T, bias=True, aweights=self.table.row_weight))
+        data = covariance, self.basis.starts, waiting_times()
         parts: Any = VectorOp(term_parts)(weight, *data)
         share = pm.Deterministic("term_share", parts / (parts.sum() + noise_variance), dims="term")
         pm.Deterministic("input_share", share @ self.attribution, dims="input")

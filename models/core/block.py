@@ -10,7 +10,7 @@ from ...tables.errors import InputError
 from ...tables.table import Table
 from ..algebra.chunks import Draws, chunks
 from ..algebra.evidence import Moments
-from ..observation.response import Response
+from ..algebra.response import Response
 
 
 class Block(ABC):

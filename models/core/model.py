@@ -9,20 +9,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 
-from ...tables.errors import InputError, check_count, unknown
+from ...tables.errors import InputError, check_count, listing, unknown
 from ...tables.frames import Data
 from ...tables.groups import Groups
-from ...tables.preparation import Grouping, Timing, prepare, prepare_inputs
+from ...tables.preparation import prepare, prepare_inputs
+from ...tables.roles import Grouping, Timing
 from ...tables.scale import UNIT_SCALE
-from ...tables.table import Table
-from ...tables.target import Censor
+from ...tables.table import Table, require
+from ...tables.target import Censor, limits
+from ..algebra.response import Response
 from ..likelihoods.additive import Additive
 from ..likelihoods.likelihood import LIKELIHOODS, Likelihood
 from ..likelihoods.normal import Normal
 from ..observation.group_effects import GroupEffects
 from ..observation.noise import Noise
 from ..observation.random_effects import RandomEffects
-from ..observation.response import Response
 from ..observation.serial import Serial
 from ..observation.slopes import MOST_FUNCTIONS, Slopes
 from ..observation.spread import Spread
@@ -45,10 +46,13 @@ class Model(ABC):
     ----------
     likelihood
         "normal", "student-t", "skewed", "lognormal", "laplace", "huber", "epsilon-insensitive",
-        "bernoulli", "poisson" or "negative-binomial". Naming one also turns `log_target` and `spread`
-        off, unless they are given.
+        "bernoulli", "binomial", "beta-binomial", "poisson", "negative-binomial", "ordinal", "hurdle" or
+        "weibull". Naming one also turns `log_target`, `bounds` and `spread` off, unless they are given.
     log_target
         Whether the noise is added to the target's logarithm. "lognormal" is "normal" with this on.
+    bounds
+        Limits that the target cannot pass, such as (0, 100) or (0, None). It is a latent value, clipped at
+        them. Unset, 0 and 1 are used if over 1% of the predictions would pass them. False has none.
     spread
         Heteroscedasticity: the inputs that the noise's size changes with. True finds them, and False
         has none.
@@ -69,13 +73,19 @@ class Model(ABC):
     tail_weight, asymmetry
         Priors on the shape of skewed noise. An asymmetry above 1 gives a long upper tail.
     overdispersion, group_variance
-        Priors on the negative binomial's excess variance, and on that of each random intercept or slope.
+        Priors on the excess variance of counts or successes, and on that of each random effect.
+    cutpoint_gap
+        Prior on the width of each inner level of an ordinal target, in log odds.
+    hurdle_rate, hurdle_power, amount_variance
+        Priors on a hurdle's chance of a zero, on how fast that falls with the mean, and on the variance of
+        the log of a positive amount.
     serial_variance, serial_decay
         Priors on autocorrelated noise. Its correlation at the usual step in time is exp(-serial_decay).
     """
 
     likelihood: str | None = None
     log_target: bool | None = None
+    bounds: tuple[float | None, float | None] | Literal[False] | None = None
     spread: Sequence[str] | bool | None = None
     group_effects: bool | None = None
     slopes: Mapping[tuple[str, str], int] | Literal[False] | None = field(default=None, hash=False)
@@ -87,13 +97,17 @@ class Model(ABC):
     tail_weight: Gamma = Gamma(2, 3)
     asymmetry: Gamma = Gamma(1, 0.3)
     overdispersion: Gamma = Gamma(0.5, 0.5)
+    cutpoint_gap: Gamma = Gamma(1, 0.5)
+    hurdle_rate: Gamma = Gamma(1, 0.5)
+    hurdle_power: Gamma = Gamma(1, 1)
+    amount_variance: Gamma = Gamma(1, 0.5)
     group_variance: Gamma = Gamma(0.5, 0.5)
     serial_variance: Gamma = Gamma(0.5, 0.5)
     serial_decay: Gamma = Gamma(0.5, 2)
 
     default_method: ClassVar[str]
     default_likelihood: ClassVar[str] = Normal.name
-    takes_any_outcome: ClassVar[bool] = False  # events, counts and censoring
+    takes_any_outcome: ClassVar[bool] = False  # links, censoring, bounds and weights
 
     def __post_init__(self) -> None:
         for own in fields(self):
@@ -113,6 +127,9 @@ class Model(ABC):
             if not isinstance(value := getattr(self, name), bool | None):
                 listed = value if pd.api.types.is_list_like(value) else [value]
                 object.__setattr__(self, name, tuple(dict.fromkeys(map(str, listed))) or False)
+        if self.bounds is not None and self.bounds is not False:
+            self._require_any_outcome("bounds")
+            object.__setattr__(self, "bounds", limits("bounds", self.bounds))
         if self.clusters is True:
             raise InputError("clusters must name inputs, or be False. Leave it unset to find them.")
         if self.slopes and not (
@@ -133,6 +150,9 @@ class Model(ABC):
                 )
         if kind.is_logarithmic and self.log_target is False:
             raise InputError(f"The {kind.name} likelihood needs the logarithm: unset log_target.")
+        self._check_spread(kind)
+
+    def _check_spread(self, kind: type[Likelihood]) -> None:
         if self.spread and not kind.is_additive:
             raise InputError(f"The {kind.name} likelihood sets its own variance: unset spread.")
 
@@ -165,9 +185,11 @@ class Model(ABC):
     def likelihood_for(self, table: Table | None = None) -> type[Likelihood]:
         """The one that is named, or else the one that the kind of target has."""
         if self.likelihood:
-            return LIKELIHOODS[self.likelihood]
-        for kind in LIKELIHOODS.values() if table and not self.log_target else ():
-            if kind.is_default_for(table, self.takes_any_outcome):  # type: ignore[arg-type]
+            kind = LIKELIHOODS[self.likelihood]
+            return kind.for_table(table) if table else kind
+        for kind in LIKELIHOODS.values():
+            is_allowed = self.log_target is None or self.log_target == kind.is_logarithmic
+            if table and is_allowed and kind.is_default_for(table, self.takes_any_outcome):
                 self._require_any_outcome(f"the {kind.name} likelihood, which this target needs")
                 return kind
         return LIKELIHOODS[self.default_likelihood]
@@ -188,15 +210,18 @@ class Model(ABC):
 
     def scaled(self, table: Table) -> Table:
         """The table with its target on this model's scale, and with the groups and times that it uses."""
-        kind = self.likelihood_for(table)
-        if table.censoring:
-            self._require_any_outcome("censoring")
-            if not kind.is_additive:
-                raise InputError(f"The {kind.name} likelihood cannot take a censored target.")
-        if self.autocorrelation and table.time is None:
-            raise InputError(
-                "Autocorrelated noise needs the order of the rows. Name it with time=."
+        self._check(table, kind := self.likelihood_for(table))
+        is_log = self.is_logarithmic or (table.is_survival and self.log_target is None)
+        scale = table.given_scale or kind.scale_for(table, is_log)
+        if self.bounds and kind.is_additive:
+            lower, upper = (
+                side * np.inf if own is None else own
+                for own, side in zip(self.bounds, (-1, 1), strict=True)
             )
+            is_inside = (lower <= table.encoded_target) & (table.encoded_target <= upper)
+            require(table, is_inside, f"The bounds are {self.bounds}", "Correct it, or them.")
+            table = replace(table, given_scale=(scale := replace(scale, bounds=(lower, upper))))
+            table = replace(table, censored=table.with_bounds(table.target, table.censored))
         groupings = table.groupings
         for name in self.clusters or ():
             if name not in table.names:
@@ -206,23 +231,50 @@ class Model(ABC):
                 groupings += (Groups.of((table.inputs[index],), table.values[:, [index]]),)
         return replace(
             table,
-            given_scale=table.given_scale or kind.scale_for(table, self.is_logarithmic),
+            given_scale=scale,
             groupings=groupings,
             time=table.time
             if table.time and (table.time.is_named or self.autocorrelation)
             else None,
         )
 
+    def _check(self, table: Table, kind: type[Likelihood]) -> None:
+        if table.censoring:
+            self._require_any_outcome("censoring")
+            if not kind.is_additive:
+                raise InputError(f"The {kind.name} likelihood cannot take a censored target.")
+        if table.weights:
+            self._require_any_outcome("sampling weights")
+        if table.denominators and not table.has(kind.takes or ""):
+            role = table.denominators.role
+            others = listing(name for name, own in LIKELIHOODS.items() if own.takes == role)
+            raise InputError(
+                f"The {kind.name} likelihood takes no {role}. Leave it and log_target unset, or use one "
+                f"of {others}."
+            )
+        self._check_spread(kind)
+        if self.autocorrelation and table.time is None:
+            raise InputError(
+                "Autocorrelated noise needs the order of the rows. Name it with time=."
+            )
+
     def noise(self, table: Table, spread: Spread | None = None) -> Noise:
         """Of a scaled table. A saved fit brings its own `spread`."""
         likelihood = self.law(table)
         if isinstance(self.spread, tuple):
             spread = spread or Spread.of(table, self.spread)
-        response = Response(table.scale.observed(table.target), table.censored)
+        response = Response(
+            table.scale.observed(table.target),
+            table.censored,
+            denominator=table.denominator,
+            weight=table.row_weight if table.weights else None,
+        )
         return Noise(likelihood, response, table.values, spread, self._effects(table, likelihood))
 
     def _effects(self, table: Table, likelihood: Likelihood) -> RandomEffects | None:
-        law = likelihood if isinstance(likelihood, Additive) else Normal(self.group_variance)
+        law: Additive = Normal(self.group_variance)
+        if isinstance(likelihood, Additive) and likelihood.suits_groups:
+            law = likelihood
         groupings = () if self.group_effects is False else table.groupings
         slopes: dict[str, list[Slopes]] = {own.name: [] for own in groupings}
         for (by, name), count in (self.slopes or {}).items():
@@ -253,11 +305,27 @@ class Model(ABC):
         time: Timing = None,
         censor: Censor = None,
         missing: Iterable[float] | None = None,
+        exposure: Hashable = None,
+        trials: Hashable = None,
+        weights: Hashable = None,
+        event: Hashable = None,
     ) -> "pm.Model":
         """The generative model of this table, for plain `pm.sample` and its relatives."""
-        return self.problem(
-            prepare(data, target, inputs, groups, censor, None, missing, time)
-        ).joint()
+        table = prepare(
+            data,
+            target,
+            inputs,
+            groups,
+            censor,
+            None,
+            missing,
+            time,
+            exposure,
+            trials,
+            weights,
+            event,
+        )
+        return self.problem(table).joint()
 
     def block(self, inputs: Data, *, scale: float = 1.0) -> Component:
         """This model's function of `inputs`, for a `pm.Model` of one's own. `scale` is its likely size."""
@@ -278,6 +346,8 @@ class Model(ABC):
 
     def _describe_noise(self) -> list[str]:
         lines = self.law().describe()
+        if self.bounds:
+            lines.append(f"the target is clipped at the bounds {self.bounds}")
         if isinstance(self.spread, tuple):
             lines.append(f"log(noise size) changes smoothly with {', '.join(self.spread)}")
         if self.group_effects:

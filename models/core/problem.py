@@ -9,11 +9,11 @@ import numpy as np
 from ...tables.table import Table
 from ..algebra.chunks import Draws, select
 from ..algebra.evidence import Moments, draw_standard_weights
+from ..algebra.response import Response
 from ..likelihoods.likelihood import Likelihood
 from ..likelihoods.normal import Normal
 from ..observation.noise import Noise
 from ..observation.random_effects import RandomEffects
-from ..observation.response import Response
 from ..observation.spread import Spread
 from .block import Block, LinearBlock
 
@@ -49,35 +49,41 @@ class Problem:
 
             noise_variance = noise.variance_at(pt.mean(variables["spread"] ** 2), variables, pt)
             self.block.declare_shares(f, noise_variance)
-            pm.Deterministic("mean", scale.location + scale.unit * f, dims="row")
+            pm.Deterministic("mean", scale.linked(f), dims="row")
             pm.Deterministic("noise_sd", scale.unit * pt.sqrt(noise_variance))
         # For step methods that work from the problem itself, and must know it is still the model.
         model.built_from = (self, tuple(model.named_vars))
         return model
 
     def observe(self, predictor: Any, variables: dict[str, Any]) -> None:
-        """Add the target to the current `pm.Model`: `y` in its own units, or `log_y`."""
+        """Add the target to the current `pm.Model`: `y` in its own units, `log_y` or `level`."""
         import pymc as pm
 
-        table = self.table
-        name, target = (
-            ("log_y", np.log(table.target)) if table.link == "log" else ("y", table.target)
+        table, weight = self.table, self.response.weight
+        name, target = observed_data(table)
+        distribution = self.likelihood.distribution(
+            predictor, variables, variables["spread"], table.denominator
         )
-        distribution = self.likelihood.distribution(predictor, variables, variables["spread"])
-        if table.censored is not None:
+        if table.censored is not None or table.scale.is_bounded:
             distribution = pm.Censored.dist(
                 distribution, *(self._bound(s, target) for s in (-1, 1))
             )
-        pm.modelcontext(None).register_rv(distribution, name, observed=target, dims=("row",))
+        y = pm.modelcontext(None).register_rv(distribution, name, observed=target, dims=("row",))
+        if weight is not None:
+            pm.Potential("weighting", (weight - 1) @ pm.logp(y, target, warn_rvs=False))
 
     def _bound(self, side: int, target: np.ndarray) -> Any:
         """Where each row would be cut off. With flags, that is known only for the rows that were."""
-        censored, rule = self.table.censored == side, self.table.censoring
-        if not np.any(censored):
-            return None
-        if rule and rule.column is None:
+        table, rule = self.table, self.table.censoring
+        bound, censored = table.scale.bounds[side > 0], table.censored == side
+        if table.link == "log":
+            bound = np.log(bound) if bound > 0 else -np.inf
+        if not (rule and np.any(censored)):
+            return bound if np.isfinite(bound) else None
+        if rule.column is None:
             return target[censored][0]
-        return np.where(censored, target, target + side * 1e3 * self.table.scale.unit)
+        far = bound if np.isfinite(bound) else target + side * 1e3 * table.scale.unit
+        return np.where(censored, target, far)
 
     @property
     def block(self) -> Block:
@@ -130,6 +136,15 @@ class Problem:
     def derived(self, draws: Draws) -> dict[str, np.ndarray]:
         noise_sd = self.table.scale.unit * np.sqrt(self.noise.variance(draws))
         return {**self.block.derived(draws), "noise_sd": noise_sd}
+
+
+def observed_data(table: Table) -> tuple[str, np.ndarray]:
+    """The name and values of the observed variable."""
+    if table.link == "log":
+        return "log_y", np.log(table.target)
+    if table.link == "ordinal":
+        return "level", table.scale.observed(table.target).astype(int)
+    return "y", table.target
 
 
 def _at(functions: np.ndarray, rows: slice) -> tuple[np.ndarray, float]:

@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol, runtime_checkable
 
-from ..observation.response import Response
+from ..algebra.response import Response
 from .gamma_evidence import GammaEvidence
 from .problem import Problem
 from .term_prior import TermPrior

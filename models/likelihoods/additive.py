@@ -8,15 +8,18 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from ...tables.scale import Scale
-from ...tables.table import Table
+from ...tables.table import Table, require
 from ..algebra.chunks import evenly
 from ..algebra.evidence import NOISE_FLOOR
+from ..algebra.response import Response
 from ..priors import Gamma
-from .likelihood import NUMPY, Likelihood, Prediction, require, steadied
+from .likelihood import NUMPY, AtRows, Likelihood, Prediction, steadied
 
 # In the noise's own sizes: the width that a loss is smoothed over, and the least curvatures.
 _SMOOTHING = 0.5
 _LEAST_MEAN_CURVATURE, _LEAST_CENSORED_CURVATURE = 0.05, 1e-4
+_FURTHEST = 30.0  # a robust first guess is winsorised at this many of its sds
+_NODES = 16
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Additive(Likelihood):
 
     is_additive = True
     clip: ClassVar[float] = np.inf  # in sizes: where moments cut the noise off
+    suits_groups: ClassVar[bool] = True  # whether random intercepts have this distribution too
 
     @abstractmethod
     def around(self, mean: Any, size: Any, variables: Any, unit: float = 1.0) -> Any:
@@ -70,9 +74,10 @@ class Additive(Likelihood):
 
         return {self.size_name: pm.Gamma(self.size_name, *self.prior)}
 
-    def distribution(self, f: Any, variables: Any, spread: Any) -> Any:
-        mean = self.scale.location + self.scale.unit * f
-        return self.around(mean, self.size(variables) * spread, variables, self.scale.unit)
+    def distribution(self, f: Any, variables: Any, spread: Any, denominator: Any) -> Any:
+        return self.around(
+            self.scale.linked(f), self.size(variables) * spread, variables, self.scale.unit
+        )
 
     def statement(self) -> str:
         return f"y ~ {type(self).__name__}(f, {'1 / ' * (self.on == 'precision')}{self.size_name})"
@@ -91,50 +96,60 @@ class Additive(Likelihood):
         """Of the noise, at the size that its variables give it."""
         return self.log_pdf(residual, self.size(draws) * spread, draws)
 
-    def log_likelihood(
-        self, observed: Any, f: np.ndarray, draws: Any, spread: Any = 1.0, censored: Any = None
-    ) -> np.ndarray:
-        result = self.log_density(residual := observed - f, draws, spread)
-        if censored is not None and (bound := np.ravel(censored) != 0).any():
+    def log_likelihood(self, rows: Response, f: np.ndarray, draws: Any, spread: Any) -> np.ndarray:
+        result = self.log_density(residual := rows.observed - f, draws, spread)
+        if rows.censored is not None and (bound := np.ravel(rows.censored) != 0).any():
             size = np.broadcast_to(self.size(draws) * spread, residual.shape)[bound]
-            result[bound] = self.log_beyond(residual[bound], censored[bound], size, draws)
+            result[bound] = self.log_beyond(residual[bound], rows.censored[bound], size, draws)
         return result
 
     def simulate(
-        self, f: np.ndarray, draws: Any, spread: Any, rng: np.random.Generator
+        self, f: np.ndarray, draws: Any, spread: Any, denominator: Any, rng: np.random.Generator
     ) -> np.ndarray:
         return f + self.variate(rng.random(f.shape), self.size(draws) * spread, draws)
 
     def score(
-        self,
-        observed: np.ndarray,
-        f: np.ndarray,
-        draw: Any,
-        spread: Any = 1.0,
-        censored: Any = None,
+        self, rows: Response, f: np.ndarray, draw: Any, spread: Any
     ) -> tuple[np.ndarray, np.ndarray]:
         return fisher_score(
-            lambda shift: self.log_likelihood(observed, f + shift, draw, spread, censored),
+            lambda shift: self.log_likelihood(rows, f + shift, draw, spread),
             self.size(draw) * spread * self.core(draw),
-            censored,
+            rows.censored,
         )
 
-    def is_possible(self, target: np.ndarray) -> np.ndarray:
+    def first_guess(self, rows: Response) -> tuple[np.ndarray, Any]:
+        return rows.observed.clip(-_FURTHEST, _FURTHEST) if self.is_robust else rows.observed, 1.0
+
+    def is_possible(self, target: np.ndarray, denominator: Any) -> np.ndarray:
         return ~(target <= 0) | (self.scale.link != "log")
 
-    def predict(
-        self, f: np.ndarray, group_effect: Any, spread: Any, variance: np.ndarray, draws: Any
-    ) -> Prediction:
-        scale = self.scale
-        error = group_effect + self.variate(evenly(f.shape[1], 0), self.size(draws) * spread, draws)
-        outcomes = scale.restored(f + error)
-        if scale.link == "identity":
-            sd = scale.unit * np.sqrt(f.var(axis=1) + variance.mean(axis=1))
+    def predict(self, new: AtRows) -> Prediction:
+        scale, f, draws = self.scale, new.f, new.draws
+        size = self.size(draws) * new.spread
+        error = new.unknown_effect + self.variate(evenly(f.shape[1], 0), size, draws)
+        outcomes = self._seen(f + error)
+        if scale.link == "identity" and not scale.is_bounded:
+            sd = scale.unit * np.sqrt(f.var(axis=1) + new.variance.mean(axis=1))
             return Prediction(scale.restored(f.mean(axis=1)), sd, outcomes)
-        limit = self.clip * np.sqrt(variance)  # heavy tails on a log scale have no mean
+        limit = self.clip * np.sqrt(new.variance)  # heavy tails have no mean
         error = error.clip(-limit, limit)
-        mean = scale.restored(steadied(f, scale.unit) + error).mean(axis=1)
-        return Prediction(mean, scale.restored(f + error).std(axis=1), outcomes)
+        mean = self._seen((steadied(f, scale.unit) if scale.link == "log" else f) + error).mean(
+            axis=1
+        )
+        return Prediction(mean, self._seen(f + error).std(axis=1), outcomes)
+
+    def _seen(self, latent: np.ndarray) -> np.ndarray:
+        return self.scale.restored(latent).clip(*self.scale.bounds)
+
+    def typical(self, f: np.ndarray, draws: Any) -> np.ndarray:
+        """Between bounds, the mean over the noise."""
+        if not self.scale.is_bounded:
+            return self.scale.restored(f)
+        total, limit = np.zeros(f.shape), self.clip * np.sqrt(self.noise_variance(draws))
+        for probability in evenly(_NODES, 0):
+            error = self.variate(np.full(f.shape[-1], probability), self.size(draws), draws)
+            total += self._seen(f + error.clip(-limit, limit))
+        return total / _NODES
 
 
 def fisher_score(

@@ -8,19 +8,26 @@ from scipy.special import logit
 from ...tables.errors import InputError
 from ...tables.scale import Scale
 from ...tables.table import Table
-from .likelihood import NUMPY, Likelihood, Prediction
-
-_UNIT = 2.0  # near the sd of the logistic noise, as 1 is for a standardised target
-_LEAST_CURVATURE = 1e-6
+from ..algebra.response import Response
+from .likelihood import (
+    LEAST_CURVATURE,
+    LOGISTIC_VARIANCE,
+    LOGIT_UNIT,
+    NUMPY,
+    AtRows,
+    Likelihood,
+    Prediction,
+    log_expit,
+)
 
 
 class Bernoulli(Likelihood):
     name = "bernoulli"
 
-    def distribution(self, f: Any, variables: Any, spread: Any) -> Any:
+    def distribution(self, f: Any, variables: Any, spread: Any, denominator: Any) -> Any:
         import pymc as pm
 
-        return pm.Bernoulli.dist(logit_p=self.scale.location + self.scale.unit * f)
+        return pm.Bernoulli.dist(logit_p=self.scale.linked(f))
 
     def statement(self) -> str:
         return "y ~ Bernoulli(logit p = f)"
@@ -28,17 +35,19 @@ class Bernoulli(Likelihood):
     @classmethod
     def scale_for(cls, table: Table, log_target: bool) -> Scale:
         target = table.encoded_target
-        if not table.outcome.levels:
+        if len(table.outcome.levels) != 2:
             raise InputError(
                 f"The bernoulli likelihood needs a target of two values, and {table.target_name!r} has "
-                f"{len(np.unique(target))}. For counts, use 'poisson' or 'negative-binomial'."
+                f"{len(np.unique(target))}. For counts, use 'poisson' or 'negative-binomial'. For "
+                "successes out of a total, name its column with trials=."
             )
-        return Scale("logit", float(logit(np.mean(target == target.max()))), _UNIT)
+        return Scale("logit", float(logit(np.mean(target == target.max()))), LOGIT_UNIT)
 
     @classmethod
     def is_default_for(cls, table: Table, is_free: bool) -> bool:
         is_event = table.outcome.kind == "category" or table.outcome.levels == (0, 1)
-        return table.censored is None and bool(is_event or (table.outcome.levels and is_free))
+        is_plain = table.censored is None and not (table.denominators or table.is_survival)
+        return is_plain and len(table.outcome.levels) == 2 and (is_event or is_free)
 
     @classmethod
     def note(cls, table: Table, was_asked_for: bool) -> list[str]:
@@ -47,33 +56,26 @@ class Bernoulli(Likelihood):
             f"probability of {table.outcome.levels[1]!r}, and shares are on the logit scale."
         ]
 
-    def log_likelihood(
-        self, observed: Any, f: np.ndarray, draws: Any, spread: Any = 1.0, censored: Any = None
-    ) -> np.ndarray:
-        odds = (2 * observed - 1) * (self.scale.location + self.scale.unit * f)
-        return np.minimum(odds, 0) - np.log1p(np.exp(-np.abs(odds)))
+    def log_likelihood(self, rows: Response, f: np.ndarray, draws: Any, spread: Any) -> np.ndarray:
+        return log_expit((2 * rows.observed - 1) * self.scale.linked(f))
 
     def score(
-        self,
-        observed: np.ndarray,
-        f: np.ndarray,
-        draw: Any,
-        spread: Any = 1.0,
-        censored: Any = None,
+        self, rows: Response, f: np.ndarray, draw: Any, spread: Any
     ) -> tuple[np.ndarray, np.ndarray]:
         mean, unit = self.scale.restored(f), self.scale.unit
-        return (observed - mean) * unit, (mean * (1 - mean) + _LEAST_CURVATURE) * unit**2
+        return (rows.observed - mean) * unit, (mean * (1 - mean) + LEAST_CURVATURE) * unit**2
+
+    def first_guess(self, rows: Response) -> tuple[np.ndarray, Any]:
+        return 4 * (rows.observed - self.scale.restored(np.zeros(1))) / self.scale.unit, 1.0
 
     def noise_variance(self, draws: Any, math: Any = NUMPY) -> Any:
-        return np.pi**2 / 3 / self.scale.unit**2
+        return LOGISTIC_VARIANCE / self.scale.unit**2
 
     def simulate(
-        self, f: np.ndarray, draws: Any, spread: Any, rng: np.random.Generator
+        self, f: np.ndarray, draws: Any, spread: Any, denominator: Any, rng: np.random.Generator
     ) -> np.ndarray:
         return 1.0 * (rng.random(f.shape) < self.scale.restored(f))
 
-    def predict(
-        self, f: np.ndarray, group_effect: Any, spread: Any, variance: np.ndarray, draws: Any
-    ) -> Prediction:
-        probability = self.scale.restored(f + group_effect)
+    def predict(self, new: AtRows) -> Prediction:
+        probability = self.scale.restored(new.f + new.unknown_effect)
         return Prediction(probability.mean(axis=1), probability.std(axis=1), probability)

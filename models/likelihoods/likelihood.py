@@ -8,9 +8,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from scipy.special import erf, erfinv, gammaln
 
-from ...tables.errors import InputError
 from ...tables.scale import UNIT_SCALE, Scale
 from ...tables.table import Table
+from ..algebra.response import Response
 from ..priors import Gamma
 
 # A formula that a graph needs too is written once, for `math` being this or pytensor.tensor.
@@ -25,24 +25,40 @@ NUMPY = SimpleNamespace(
     erfinv=erfinv,
     gammaln=gammaln,
 )
+LEAST_CURVATURE = 1e-6
+LOGISTIC_VARIANCE = np.pi**2 / 3
+LOGIT_UNIT = 2.0  # near the sd of logistic noise, as 1 is for a standardised target
+FAINT_OVERDISPERSION = 0.2  # as a part of the variance without any
 # The most doubt about a logarithm that is allowed to raise a mean.
 _MOST_LOG_SD = 0.5
 
 LIKELIHOODS: dict[str, type["Likelihood"]] = {}
 
 
+class AtRows(NamedTuple):
+    """Rows x draws of what a prediction is made from."""
+
+    f: np.ndarray  # with the random effects that are known
+    unknown_effect: Any
+    spread: Any
+    variance: np.ndarray  # of the noise and the unknown effects
+    denominator: Any
+    draws: Any
+
+
 class Prediction(NamedTuple):
     mean: np.ndarray
     sd: np.ndarray
     outcomes: np.ndarray  # rows x draws of what the interval is for
+    probabilities: np.ndarray | None = None  # rows x levels, of an ordinal target
 
 
 @dataclass(frozen=True, kw_only=True)
 class Likelihood(ABC):
     """Its own variables are positive, with Gamma priors. Arrays have any draws on their last axis.
 
-    `spread` multiplies each row's noise. `censored` is 1 where a row is a lower bound, and -1 where it
-    is an upper one. A field is filled from the model's option of the same name, if it has one.
+    `spread` multiplies each row's noise, and `denominator` is its exposure or trials, or None. A field is
+    filled from the model's option of the same name, if it has one.
     """
 
     scale: Scale = UNIT_SCALE
@@ -52,7 +68,11 @@ class Likelihood(ABC):
     downweights: ClassVar[bool] = False  # whether a far row can count for less than a nearer one
     is_robust: ClassVar[bool] = False  # whether gross errors are no part of its variance
     is_logarithmic: ClassVar[bool] = False
+    takes: ClassVar[str | None] = None  # its denominator: "exposure" or "trials"
     simpler: ClassVar[str | None] = None  # the likelihood that it becomes at a limit
+    rival: ClassVar[str | None] = (
+        None  # one on the same scale, that only the data can choose against
+    )
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -69,8 +89,13 @@ class Likelihood(ABC):
         return False
 
     @classmethod
+    def for_table(cls, table: Table) -> type["Likelihood"]:
+        """Itself, or the special case of it that this table is."""
+        return cls
+
+    @classmethod
     def is_worth_trying(cls, table: Table) -> bool:
-        """Whether the pilot should try it, with its link, in place of additive noise."""
+        """Whether the pilot should try it, with its scale, in place of this table's additive noise."""
         return False
 
     @classmethod
@@ -92,7 +117,7 @@ class Likelihood(ABC):
         return {}
 
     @abstractmethod
-    def distribution(self, f: Any, variables: Any, spread: Any) -> Any:
+    def distribution(self, f: Any, variables: Any, spread: Any, denominator: Any) -> Any:
         """Of the target, or of its logarithm, as a PyMC `.dist`."""
 
     @abstractmethod
@@ -100,21 +125,18 @@ class Likelihood(ABC):
         """That distribution, as a line of text."""
 
     @abstractmethod
-    def log_likelihood(
-        self, observed: Any, f: np.ndarray, draws: Any, spread: Any = 1.0, censored: Any = None
-    ) -> np.ndarray:
-        """The same in NumPy, of `scale.observed(target)`. The samplers need nothing else."""
+    def log_likelihood(self, rows: Response, f: np.ndarray, draws: Any, spread: Any) -> np.ndarray:
+        """The same in NumPy. The samplers need nothing else."""
 
     @abstractmethod
     def score(
-        self,
-        observed: np.ndarray,
-        f: np.ndarray,
-        draw: Any,
-        spread: Any = 1.0,
-        censored: Any = None,
+        self, rows: Response, f: np.ndarray, draw: Any, spread: Any
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each row's slope of the log likelihood in f, and a positive curvature to go with it."""
+
+    @abstractmethod
+    def first_guess(self, rows: Response) -> tuple[np.ndarray, Any]:
+        """Of f at each row from its own target, and the relative precision of that."""
 
     @abstractmethod
     def noise_variance(self, draws: Any, math: Any = NUMPY) -> Any:
@@ -122,37 +144,47 @@ class Likelihood(ABC):
 
     @abstractmethod
     def simulate(
-        self, f: np.ndarray, draws: Any, spread: Any, rng: np.random.Generator
+        self, f: np.ndarray, draws: Any, spread: Any, denominator: Any, rng: np.random.Generator
     ) -> np.ndarray:
         """An observed value for each entry of f."""
 
     @abstractmethod
-    def predict(
-        self, f: np.ndarray, group_effect: Any, spread: Any, variance: np.ndarray, draws: Any
-    ) -> Prediction:
-        """In the target's units, from rows x draws. `variance` is the noise's and the group's."""
+    def predict(self, new: AtRows) -> Prediction:
+        """In the target's units."""
+
+    def typical(self, f: np.ndarray, draws: Any) -> np.ndarray:
+        """f in the target's units, as effects are shown."""
+        return self.scale.restored(f)
 
     def size(self, draws: Any) -> Any:
         """The width of the noise, if the likelihood has one of its own."""
         return 1.0
 
-    def is_possible(self, target: np.ndarray) -> np.ndarray:
+    def is_possible(self, target: np.ndarray, denominator: Any) -> np.ndarray:
         return np.ones(len(target), dtype=bool)
 
-    def is_nearly_simpler(self, draws: Any, target: np.ndarray) -> bool:
+    def is_nearly_simpler(self, draws: Any, rows: Response) -> bool:
         return False
 
     def describe(self) -> list[str]:
         return [*(f"{name} ~ {prior}" for name, prior in self.priors.items()), self.statement()]
 
 
-def require(table: Table, allowed: np.ndarray, need: str) -> None:
-    if not allowed.all():
-        row = int(allowed.argmin())
-        raise InputError(
-            f"{need}, but {table.target_name!r} is {table.encoded_target[row]:g} in row "
-            f"{table.index[row]}. Correct it, or leave the likelihood unset."
-        )
+def log_expit(x: np.ndarray) -> np.ndarray:
+    """As SciPy's, which is several times slower."""
+    return np.minimum(x, 0) - np.log1p(np.exp(-np.abs(x)))
+
+
+def replicates(likelihood: Likelihood, new: AtRows) -> np.ndarray:
+    """Each row has the same random numbers, so that no prediction depends on the rest of its batch."""
+    f = new.f + new.unknown_effect
+    denominators = [None] * len(f) if new.denominator is None else new.denominator
+    return np.array(
+        [
+            likelihood.simulate(own, new.draws, 1, denominator, np.random.default_rng(0))
+            for own, denominator in zip(f, denominators, strict=True)
+        ]
+    )
 
 
 def steadied(f: np.ndarray, unit: float) -> np.ndarray:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..algebra.chunks import Draws, evenly
-from ..likelihoods.likelihood import NUMPY, Likelihood
+from ..algebra.response import Response
+from ..likelihoods.likelihood import NUMPY, AtRows, Likelihood, Prediction
 from ..likelihoods.normal import Normal
 from ..priors import Prior
 from .random_effects import RandomEffects
-from .response import Response
 from .spread import Spread
 
 _AVERAGED_ROWS = 1000
@@ -43,7 +43,7 @@ class Noise:
     @property
     def is_normal(self) -> bool:
         """With no variable but its level, so that linear weights can be integrated out."""
-        extras = (self.spread, self.effects, self.response.censored)
+        extras = (self.spread, self.effects, self.response.censored, self.response.weight)
         return isinstance(self.likelihood, Normal) and all(extra is None for extra in extras)
 
     @property
@@ -78,10 +78,13 @@ class Noise:
 
     def log_likelihood(self, predictor: np.ndarray, draw: Any, spread: Any) -> np.ndarray:
         """Of each fitted row, in one draw."""
-        response = self.response
-        return self.likelihood.log_likelihood(
-            response.observed, predictor, draw, spread, response.censored
-        )
+        rows = self.response
+        return rows.weighted(self.likelihood.log_likelihood(rows, predictor, draw, spread))
+
+    def score(self, predictor: np.ndarray, draw: Any, spread: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The slope of that, and a curvature."""
+        slope, curvature = self.likelihood.score(self.response, predictor, draw, spread)
+        return self.response.weighted(slope), self.response.weighted(curvature)
 
     def spread_at(self, values: np.ndarray, draws: Draws) -> Any:
         """Rows x draws of the noise's size, as a multiple of the usual one."""
@@ -150,7 +153,15 @@ class NewRows:
         uniform = evenly(self.predictor.shape[1], 2)
         return effects.distribution.variate(uniform, size, self.draws) * (size > 0)
 
-    def log_density(self, observed: np.ndarray, censored: Any) -> np.ndarray:
+    def predict(self, denominator: np.ndarray | None) -> Prediction:
+        upright = None if denominator is None else denominator[:, None]
+        return self.noise.likelihood.predict(
+            AtRows(
+                self.predictor, self.unknown_effect, self.spread, self.variance, upright, self.draws
+            )
+        )
+
+    def log_density(self, rows: Response) -> np.ndarray:
         likelihood, spread = self.noise.likelihood, self.spread
         if (own := self.noise.effects) and own.distribution is likelihood:
             # Of two noises, the narrower is drawn and the wider gives the density: that is smoother.
@@ -161,7 +172,4 @@ class NewRows:
             )
         else:
             effect = self.unknown_effect
-        censored = None if censored is None else censored[:, None]
-        return likelihood.log_likelihood(
-            observed[:, None], self.predictor + effect, self.draws, spread, censored
-        )
+        return likelihood.log_likelihood(rows.upright, self.predictor + effect, self.draws, spread)

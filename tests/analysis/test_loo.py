@@ -29,7 +29,7 @@ def held_out_by_refitting(problem, method, row):
     )
     settings = Settings(draws=1000, tune=150, chains=2, cores=2, seed=row, progressbar=False)
     draws = flatten(next(infer(method, reduced, settings)))
-    return log_density(problem, draws, table.values[[row]], table.target[[row]], None)[0]
+    return log_density(problem, draws, table.rows_at([row]), table.target[[row]], None)[0]
 
 
 @pytest.mark.parametrize(

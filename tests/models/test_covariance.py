@@ -6,7 +6,7 @@ from pymc_relevance.inference.gradient.collapsed import collapsed_density
 from pymc_relevance.models.algebra import chunks
 from pymc_relevance.models.algebra.chunks import select
 from pymc_relevance.models.algebra.covariance import Covariance
-from pymc_relevance.models.observation.response import Response
+from pymc_relevance.models.algebra.response import Response
 from pymc_relevance.tables.preparation import prepare
 from scipy.stats import multivariate_normal
 

@@ -57,7 +57,7 @@ def test_the_losses_have_their_textbook_forms():
 
 def test_the_pymc_variable_has_that_density_and_draws_from_it(likelihood):
     points = np.array([-5, -0.2, 1.0])
-    y = likelihood.distribution(np.zeros(3), variables(likelihood), 1)
+    y = likelihood.distribution(np.zeros(3), variables(likelihood), 1, None)
     np.testing.assert_allclose(
         pm.logp(y, points).eval(),
         likelihood.log_pdf(points, 1.5, variables(likelihood)),
@@ -111,34 +111,43 @@ def test_student_t_is_a_t_with_some_cauchy():
         ({}, lambda y: y > 3.5, None),
         ({"likelihood": "poisson"}, np.round, None),
         ({"likelihood": "negative-binomial"}, np.round, None),
+        ({"likelihood": "beta-binomial"}, np.round, {"trials": "n"}),
+        ({"likelihood": "binomial"}, np.round, {"trials": "n", "weights": "b"}),
+        ({"likelihood": "poisson"}, np.round, {"exposure": "n"}),
+        ({"likelihood": "ordinal"}, lambda y: np.round(2 * y), None),
+        ({"likelihood": "hurdle"}, lambda y: (y - 3.3).clip(0), None),
+        ({"likelihood": "weibull"}, lambda y: y, "flag"),
+        ({"likelihood": "lognormal", "bounds": (0, 4)}, lambda y: y.clip(upper=4), None),
     ],
 )
 def test_the_generative_model_has_the_likelihood_that_predictions_use(
     small, options, target, censor
 ):
     frame = small.assign(y=target(small.y), flag=["left", "right", "none", "none"] * 10)
-    table = prepare(frame, "y", ["a", "c"], censor=censor)
+    roles = censor if isinstance(censor, dict) else {"censor": censor}
+    table = prepare(frame.assign(n=np.arange(40) + 7), "y", ["a", "c"], **roles)
     problem = pmr.SparseAnova(functions=3, **options).problem(table)
     model, noise, scale = problem.joint(), problem.noise, problem.table.scale
     rng = np.random.default_rng(0)
     point = {k: v + rng.normal(0, 0.3, v.shape) for k, v in model.initial_point().items()}
     outputs = model.replace_rvs_by_values([model["mean"], *model.free_RVs])
     evaluate = model.compile_fn(
-        [*model.logp(model.observed_RVs, sum=False), *outputs],
+        [model.datalogp, *model.logp(model.observed_RVs, sum=False), *outputs],
         inputs=model.value_vars,
         mode="FAST_COMPILE",
     )
-    in_graph, mean, *values = evaluate(point)
+    total, in_graph, mean, *values = evaluate(point)
     draws = {
         rv.name: np.asarray(value)[None] for rv, value in zip(model.free_RVs, values, strict=True)
     }
     f, spread = (mean[:, None] - scale.location) / scale.unit, noise.spread_at(table.values, draws)
     rows = noise.at_new_rows(f, table.values, spread, draws)
-    expected = rows.log_density(noise.observed, table.censored)[:, 0]
-    measured = 1 if table.censored is None else table.censored == 0
+    expected = rows.log_density(noise.response)[:, 0]
+    measured = 1 if problem.table.censored is None else problem.table.censored == 0
     np.testing.assert_allclose(
-        in_graph, expected - measured * np.log(scale.unit) * (not scale.is_discrete), rtol=1e-6
+        in_graph, expected - measured * np.log(scale.unit) * (not scale.is_linked), rtol=1e-6
     )
+    assert total == pytest.approx(in_graph @ table.row_weight)
 
 
 def test_a_likelihood_is_one_class(fit, small, monkeypatch):

@@ -49,7 +49,7 @@ def test_the_mode_is_scikit_learns_svr(small):
     )
     z = mode.x[:size]
     # That programme's objective is the model's own negative log posterior.
-    log_posterior = problem.noise.likelihood.log_likelihood(y, design @ z, noise).sum() - z @ z / 2
+    log_posterior = problem.noise.log_likelihood(design @ z, noise, 1.0).sum() - z @ z / 2
     assert -log_posterior == pytest.approx(mode.fun + 40 * np.log(2 * scale * (1 + tube)), abs=1e-4)
 
     x = problem.block.rows.T

@@ -51,7 +51,7 @@ def test_groups_can_be_turned_off(small):
         ({"groups": list(range(40))}, "one column or several"),
         ({"groups": "a"}, "different in every row"),
         ({"groups": "c", "inputs": ["a", "c"]}, "cannot be an input too"),
-        ({"target": "c"}, "numbers or two labels, but has 3"),
+        ({"target": "c"}, "two labels or ordered ones, but has 3"),
         ({"model": pmr.SparseAnova(likelihood="poisson")}, "needs counts, but 'y' is"),
         ({"model": pmr.SparseAnova(likelihood="bernoulli")}, "two values, and 'y' has 40"),
         ({"model": pmr.SparseAnova(spread=["d"])}, "no input for the spread 'd'"),
