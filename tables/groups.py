@@ -14,7 +14,7 @@ _MANY_REPEATS = 0.05
 _FEWEST_POINTS = 10
 _FEW_VALUES = 8
 _ROWS_AN_INPUT = 5
-MOST_SETTINGS = 30  # of a factor in a designed experiment
+_MOST_SETTINGS = 30  # of a factor in a designed experiment
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +107,7 @@ def possible_clusters(inputs: Sequence[Input], values: np.ndarray) -> dict[int, 
         if np.sum(counts > 1) < _FEWEST_POINTS or np.isclose(gaps, np.median(gaps)).mean() >= 0.5:
             continue
         groups = Groups.of((column,), values[:, [index]])
-        few = min(2 * len(values) / groups.count, MOST_SETTINGS)
+        few = min(2 * len(values) / groups.count, _MOST_SETTINGS)
         varying = (
             n
             for n, own in zip(sizes, values.T, strict=True)

@@ -10,14 +10,15 @@ from scipy.stats import rankdata
 
 from .columns import Input
 from .errors import InputError, listing
-from .groups import MOST_SETTINGS, Groups
+from .groups import Groups
 
 _A_TIME = re.compile(
     r"(?i)t|.*(?:time|date|day|week|month|quarter|year|hour|minute|period|wave|visit).*"
 )
 _FEWEST_TIMES = 5
-# The part of a column's changes that go one way, if it is sorted; and if an experiment sweeps through it.
-_SORTED, _SWEPT = 0.9, 0.75
+# The part of a column's changes that go one way, if it is sorted; and if it is sorted in runs.
+_SORTED, _IN_RUNS = 0.9, 2 / 3
+_RETURNING = 0.75  # the part of its climb that it then gives back, where a trend would keep it
 _ALIKE = 0.3  # a correlation between neighbours
 
 
@@ -91,7 +92,7 @@ def likely_times(
         if is_usable and len(pd.unique(own)) >= _FEWEST_TIMES:
             return Times(own, column)
     others = [own for c, own in zip(inputs, values.T, strict=True) if not _A_TIME.fullmatch(c.name)]
-    if is_sorted_by_target(target) or any(map(_is_sorted, others)):
+    if is_sorted_by_target(target) or any(map(_is_sorted, [target, *others])):
         return None
     return rows if likeness(values, pairs) > _ALIKE else None
 
@@ -106,13 +107,14 @@ def is_sorted_by_target(target: np.ndarray) -> bool:
 
 def _is_sorted(values: np.ndarray) -> bool:
     """Throughout, or in runs. One or two steps may be events in a series."""
-    rises, falls = np.sum(values[1:] > values[:-1]), np.sum(values[1:] < values[:-1])
-    part = (
-        _SWEPT
-        if len(pd.unique(values)) <= MOST_SETTINGS and rises + falls > len(values) / 2
-        else _SORTED
+    changes = np.diff(rankdata(values[~np.isnan(values)]))
+    rare, common = sorted((changes[changes > 0], -changes[changes < 0]), key=len)
+    count = len(rare) + len(common)
+    is_in_runs = (
+        len(common) >= max(_IN_RUNS * count, len(rare) + 3 * np.sqrt(count))
+        and rare.sum() >= _RETURNING * common.sum()
     )
-    return bool(max(rises, falls) >= max(part * (rises + falls), 3))
+    return bool(len(common) >= 3 and (len(common) >= _SORTED * count or is_in_runs))
 
 
 def likeness(values: np.ndarray, pairs: tuple[np.ndarray, np.ndarray]) -> float:

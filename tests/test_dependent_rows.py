@@ -146,6 +146,7 @@ def test_a_sorted_table_is_no_series(series):
     for table in (
         series.sort_values("y"),
         series.sort_values("x"),
+        series.iloc[np.lexsort([series.x, np.arange(len(series)) // 7])],  # in runs
         series.assign(y=series.y > 0).sort_values("y"),
     ):
         assert prepare(table, "y").time is None
