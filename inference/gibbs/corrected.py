@@ -98,7 +98,7 @@ class CorrectedChain(Chain):
             )
 
         # Any term may be faint, and only the fixed surrogate has moments for them all.
-        judge = Judge(self.state, self.functions, given, self._fixed, self.rng)
+        judge.turn_to(self._fixed, self.f)
         for _ in range(FAINT_ROUNDS):
             draw_families(setting, self.rng)
             judge.keep()

@@ -39,16 +39,21 @@ class Judge:
         self.real, self.gaussian = real, gaussian
         self.keep()
         self.f = combine(functions, state.weight)
-        self._present = self._log_ratio(self.f)
+        self._real = real.log_density(self.f)
+        self._present = self._log_ratio(self.f, self._real)
+
+    def turn_to(self, gaussian: Gaussian, f: np.ndarray) -> None:
+        """Judge steps under another Gaussian, from a state whose f this is."""
+        self._real = self._real if f is self.f else self.real.log_density(f)
+        self.gaussian, self.f = gaussian, f
+        self._present = self._log_ratio(f, self._real)
 
     def keep(self) -> None:
         """Take the present state as the one to go back to. Its f must be the last one decided on."""
         self._kept = {name: getattr(self.state, name).copy() for name in _CHANGING}
 
-    def _log_ratio(self, f: np.ndarray) -> float:
-        return (
-            self.real.log_density(f) - self.gaussian.log_density(f) / self.state.noise_variance[0]
-        )
+    def _log_ratio(self, f: np.ndarray, real: float) -> float:
+        return real - self.gaussian.log_density(f) / self.state.noise_variance[0]
 
     def decide(self) -> float:
         """Returns the chance that the changes since the last decision had."""
@@ -56,9 +61,10 @@ class Judge:
             self.keep()
             return 1.0
         f = self.f + combine(self.functions, change)
-        chance = acceptance((proposed := self._log_ratio(f)) - self._present)
+        proposed = self._log_ratio(f, real := self.real.log_density(f))
+        chance = acceptance(proposed - self._present)
         if is_accepted := self.rng.random() < chance:
-            self.f, self._present = f, proposed
+            self.f, self._real, self._present = f, real, proposed
         for name, old in self._kept.items():
             new = getattr(self.state, name)
             np.copyto(*((old, new) if is_accepted else (new, old)))

@@ -52,6 +52,8 @@ class Covariance(NamedTuple):
 
     def whiten(self, functions: np.ndarray, transposed: bool = False) -> np.ndarray:
         """T, or T', applied to one vector over the rows, or to each row of functions x rows."""
+        if self.root.size and not self.factor.size:  # quicker than the call of compiled code
+            return np.multiply(functions, self.root, order="C")
         rows = np.ascontiguousarray(np.atleast_2d(functions), dtype=float)
         return whitened(rows, self, transposed).reshape(functions.shape)
 

@@ -34,6 +34,11 @@ class Response:
         return self.take(np.s_[:, None])
 
     @cached_property
+    def bounds(self) -> np.ndarray:
+        """The rows that are censored."""
+        return np.flatnonzero(0 if self.censored is None else self.censored)
+
+    @cached_property
     def log_factorial(self) -> np.ndarray:
         return gammaln(self.observed + 1)
 

@@ -98,8 +98,8 @@ class Additive(Likelihood):
 
     def log_likelihood(self, rows: Response, f: np.ndarray, draws: Any, spread: Any) -> np.ndarray:
         result = self.log_density(residual := rows.observed - f, draws, spread)
-        if rows.censored is not None and (bound := np.ravel(rows.censored) != 0).any():
-            size = np.broadcast_to(self.size(draws) * spread, residual.shape)[bound]
+        if rows.censored is not None and len(bound := rows.bounds):
+            size = self.size(draws) * (spread[bound] if np.ndim(spread) else spread)
             result[bound] = self.log_beyond(residual[bound], rows.censored[bound], size, draws)
         return result
 

@@ -101,10 +101,13 @@ class Ordinal(Likelihood):
 
     def _sides(self, rows: Response, draws: Any) -> tuple[np.ndarray, np.ndarray]:
         """The cutpoints below and above each row's level."""
-        ends = np.array(np.broadcast_arrays(-_OUTSIDE, *self._cutpoints(draws), _OUTSIDE))
-        level = rows.observed.astype(int)
-        level = level if ends.ndim == 1 else level[:, 0]
-        return ends[level], ends[level + 1]
+        cutpoints, level = self._cutpoints(draws), rows.observed.astype(int).ravel()
+        ends = np.empty((len(cutpoints) + 2, *np.shape(cutpoints[-1])))
+        ends[0], ends[-1] = -_OUTSIDE, _OUTSIDE
+        for place, own in enumerate(cutpoints, 1):
+            ends[place] = own
+        shape = (len(level), -1)[: rows.observed.ndim]
+        return ends[level].reshape(shape), ends[level + 1].reshape(shape)
 
     def log_likelihood(self, rows: Response, f: np.ndarray, draws: Any, spread: Any) -> np.ndarray:
         (below, above), odds = self._sides(rows, draws), self.scale.linked(f)

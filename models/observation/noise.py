@@ -78,7 +78,7 @@ class Noise:
 
     def log_likelihood(self, predictor: np.ndarray, draw: Any, spread: Any) -> np.ndarray:
         """Of each fitted row, in one draw."""
-        rows = self.response
+        rows, spread = self.response, spread if self.spread else 1.0
         return rows.weighted(self.likelihood.log_likelihood(rows, predictor, draw, spread))
 
     def score(self, predictor: np.ndarray, draw: Any, spread: Any) -> tuple[np.ndarray, np.ndarray]:
