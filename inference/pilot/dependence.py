@@ -104,7 +104,7 @@ def slopes(trial: Trial) -> list[Change]:
         (groups.name, table.names[index]): _scores(trial, groups, table.names[index])
         for groups in (part.groups for part in (effects.grouped if effects else ()))
         for index in leading
-        if groups.columns and not groups.hold_constant(table.values[:, index])
+        if groups.are_named and not groups.hold_constant(table.values[:, index])
     }
     bar, counts = -ndtri(_FALSE_SLOPES / max(len(found), 1)), dict(known)
     for key in sorted(found, key=lambda key: -found[key].max(initial=0)):

@@ -145,9 +145,7 @@ def _proposers(
         and all(own.are_repeats for own in table.groupings)
         and possible_clusters(table.inputs, table.values[table.sample_rows(_MOST_ROWS)])
     )
-    is_grouped = asked.group_effects is not False and (
-        may_cluster or asked.clusters or any(own.columns for own in table.groupings)
-    )
+    is_grouped = asked.group_effects is not False and any(own.are_named for own in table.groupings)
     possible = support.possible_bounds(table)
     may_bound = (
         is_free and asked.takes_any_outcome and asked.bounds is None and possible != (None, None)

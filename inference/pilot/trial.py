@@ -1,5 +1,6 @@
 """One short fit of a sparse ANOVA model, and what it leaves unexplained."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -35,7 +36,7 @@ class Trial:
         rounds = _SLOW_ROUNDS if is_slow else _ROUNDS
         self.matched = by_sweeps(self.problem, np.random.default_rng(0), rounds, rounds)
         self.draws = self.matched.draws
-        # Repeats are left out together. A batch's other rows stay, or its effect would hide the rest.
+        # For residuals, only repeats are left out together: a group's effect would hide the rest.
         repeats = [own.codes for own in table.groupings if own.are_repeats]
         self.group = repeats[0] if repeats else np.arange(table.rows)
 
@@ -54,6 +55,16 @@ class Trial:
         densities = [leave_out.log_density(*pair) for pair in zip(cavities, draws, strict=True)]
         self.log_density = logsumexp(densities, axis=0, b=1 / len(draws)) + self.table.log_jacobian
 
+        # The score leaves out whole groups, or blocks of time. Only those that the user named can serve,
+        # since every trial must leave out the same rows.
+        named = replace(table, time=table.time if table.time and table.time.is_named else None)
+        self._cost_of_groups = 0.0
+        if named.time or any(own.are_named for own in table.groupings):
+            whole = LeaveOut(self.problem, self.matched.surrogate, named.group_codes)
+            self._cost_of_groups = _joint_density(cavities, self.group) - _joint_density(
+                [whole.cavity(draw) for draw in draws], named.group_codes
+            )
+
     @cached_property
     def score(self) -> float:
         """The held-out log density, less 1 for each hyperparameter, since those saw every row."""
@@ -63,9 +74,8 @@ class Trial:
         if self._has_collapsed:
             return -np.inf
         spread = len(self.noise.spread.labels) if self.noise.spread else 0
-        return float(
-            density @ self.table.row_weight - len(self.active) - spread - len(self.noise.priors)
-        )
+        total = density @ self.table.row_weight - self._cost_of_groups
+        return float(total - len(self.active) - spread - len(self.noise.priors))
 
     @cached_property
     def tied(self) -> float:
@@ -128,3 +138,9 @@ class Trial:
             size=len(censored)
         )
         return np.where(censored == 0, residual, -censored * ndtri_exp(tail))
+
+
+def _joint_density(cavities: list[Cavity], group: np.ndarray) -> float:
+    """The sum over the groups of the surrogate's log density of each, given the others."""
+    by_row = logsumexp([own.joint for own in cavities], axis=0, b=1 / len(cavities))
+    return float(np.sum(by_row / np.bincount(group)[group]))
