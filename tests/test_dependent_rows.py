@@ -190,6 +190,7 @@ def test_a_forecasts_band_widens_and_blocks_of_time_are_held_out(series, series_
 
 
 @pytest.mark.parametrize("case", ["panel of counts", "series"])
+@pytest.mark.slow
 def test_gibbs_agrees_with_plain_pymc(fit, case):
     table, options = exactness.CASES[case]()
     fitted = fit(table, draws=500, **options)

@@ -14,6 +14,8 @@ from ...models.observation.group_effects import GroupEffects
 from ..rotation import Rotation, secant
 from .surrogate import Surrogate
 
+_NARROW = 1e-3
+
 
 class EffectsGiven:
     def __init__(self, guide: Surrogate, variables: Any, spread: np.ndarray) -> None:
@@ -91,7 +93,10 @@ class EffectsGiven:
     def _all_at_once(
         self, f: np.ndarray, effect: np.ndarray, rotation: Rotation, tuning: bool
     ) -> np.ndarray:
-        moved, mean, width = effect, self.at(f, 0.0), 0.5 / np.sqrt(self.local.precision)
+        moved, mean = effect, self.at(f, 0.0)
+        # Only additive noise has corners to smooth, and none is wider than the noise itself.
+        widest = self.local.size * self.spread if self.noise.likelihood.is_additive else _NARROW
+        width = np.minimum(0.5 / np.sqrt(self.local.precision), widest)
 
         def force(place: np.ndarray) -> np.ndarray:
             nonlocal moved

@@ -37,6 +37,7 @@ def held_out_by_refitting(problem, method, row):
     [(pmr.SparseAnova(), "gibbs"), (pmr.ArdGaussianProcess(), "nuts")],
     ids=["anova", "process"],
 )
+@pytest.mark.slow
 def test_loo_matches_brute_force_refits(fit, small, model, method):
     rows = small.head(24).drop(columns="c")
     estimated = fit(rows, model=model).loo().elpd_i.values

@@ -15,6 +15,7 @@ import pymc_relevance as pmr
 
 
 @pytest.mark.parametrize("case", ["repeats", "binary pairs", "14 events"])
+@pytest.mark.slow
 def test_gibbs_agrees_with_plain_pymc(fit, case):
     table, options = exactness.CASES[case]()
     fitted = fit(table, **options)
@@ -25,6 +26,7 @@ def test_gibbs_agrees_with_plain_pymc(fit, case):
 
 
 @pytest.mark.filterwarnings("ignore::pymc_relevance.ConvergenceWarning")
+@pytest.mark.slow
 def test_nuts_samples_the_real_model_too(fit):
     table, options = exactness.usual("bernoulli", grouped=True)
     gibbs, nuts = (

@@ -47,6 +47,17 @@ def test_a_parquet_data_set_gives_the_in_memory_posterior(long, tmp_path, likeli
     assert pmr.load(tmp_path / "fit.nc").relevance("term").equals(streamed.relevance("term"))
 
 
+def test_an_exposure_streams_and_weights_are_refused(long):
+    rng, inputs = np.random.default_rng(1), long.dropna().assign(days=lambda own: own.c + 1.1)
+    rates = inputs.assign(y=rng.poisson(inputs.days * np.exp(inputs.y / 2))).drop(columns="c")
+    options = {"exposure": "days", "model": pmr.SparseAnova(2, functions=8), **QUICK}
+    parts = dd.from_pandas(rates, 5)
+    streamed, whole = (pmr.fit(own, "y", **options).effect("a") for own in (parts, rates))
+    np.testing.assert_array_less(abs(streamed["mean"] - whole["mean"])[5:-5], 2 * whole["sd"][5:-5])
+    with pytest.raises(pmr.InputError, match="or weights"):
+        pmr.fit(parts, "y", weights="days")
+
+
 @pytest.fixture
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}

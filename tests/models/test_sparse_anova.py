@@ -41,6 +41,7 @@ def test_the_prior_predictive_has_named_dims(small):
     assert ((explained > -1e-9) & (explained < 1)).all()
 
 
+@pytest.mark.slow
 def test_plain_sampling_matches_the_tuned_fit(small, small_fit, assert_agree):
     with pmr.SparseAnova().build(small, target="y"):
         plain = pm.sample(chains=4, cores=2, target_accept=0.95, random_seed=0, quiet=True)
