@@ -91,6 +91,7 @@ def simulated(kind, seed):
         fit(numbers, cores=1, model=pmr.SparseAnova(likelihood="normal"))
     predicted, y = fitted.predict(new), new.y.astype(float)
     inside = y.between(predicted["lower"], predicted["upper"])
+    outside = (predicted["lower"] < 0) | ((predicted["upper"] > 1) & (kind == "proportion"))
     return {
         "kind": kind,
         "likelihood": fitted.model.likelihood,
@@ -98,10 +99,7 @@ def simulated(kind, seed):
         "terms found": (fitted.relevance(by="term")["prob"][TERMS] > 0.9).mean(),
         "irrelevant over 0.9": (fitted.relevance()["prob"][IDLE] > 0.9).mean(),
         "coverage": inside.mean(),
-        "impossible": kind != "weights"
-        and (
-            predicted["lower"].min() < 0 or (kind == "proportion" and predicted["upper"].max() > 1)
-        ),
+        "impossible limits": outside.mean() * (kind != "weights"),
         "time over normal": spent.cpu / plain.cpu,
     }
 

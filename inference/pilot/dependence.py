@@ -23,6 +23,7 @@ _CLEARLY = 2.3  # standard errors
 # variance of that input's effect is understated.
 HARMFUL = 0.15
 _FALSE_CLUSTERS, _FALSE_SLOPES = 0.01, 0.05  # the chance that a table without them is given a trial
+_LEAST_DESIGN_EFFECT = 2.0  # by which clusters must raise the variance of their means
 _PROBES, _SCREENED_INPUTS, _MOST_SLOPES = 4, 40, 6
 
 
@@ -90,10 +91,12 @@ def _chance_of_roughness(trial: Trial, index: int, groups: Groups) -> float:
     part = (x[1:-1] - x[:-2]) / (x[2:] - x[:-2])
     strays = (mean[1:-1] - (1 - part) * mean[:-2] - part * mean[2:]) ** 2
     strays /= variance[1:-1] + (1 - part) ** 2 * variance[:-2] + part**2 * variance[2:] + 1e-300
+    if (
+        design_effect := min(np.median(strays) / chdtri(1, 0.5), strays.mean())
+    ) < _LEAST_DESIGN_EFFECT:
+        return 1.0
     # The median of so many overlapping squares is about as steady as the mean of a third as many.
-    return float(
-        fdtrc(len(strays) / 3, freedom, min(np.median(strays) / chdtri(1, 0.5), strays.mean()))
-    )
+    return float(fdtrc(len(strays) / 3, freedom, design_effect))
 
 
 def slopes(trial: Trial) -> list[Change]:

@@ -12,7 +12,8 @@ from ...tables.table import Table
 from .loop import Change
 from .trial import Trial
 
-_MOST_PAST = 0.01  # of the predictive distribution, over the rows
+_MOST_PAST = 0.01  # of the predictive distribution over the rows, or of their intervals
+_TAIL = 0.05  # about that beyond each end of a default interval
 
 
 def possible_bounds(table: Table) -> tuple[float | None, float | None]:
@@ -48,8 +49,8 @@ def _past(trial: Trial, bound: float, side: int) -> float:
         return 0.0
     rows = Response(table.scale.observed(np.full(table.rows, bound)), np.full(table.rows, side))
     f = cavity.mean + np.sqrt(cavity.variance) * ndtri(evenly(table.rows, 0))
-    beyond = trial.noise.likelihood.log_likelihood(rows, f, trial.last_draw, trial.spread)
-    return float(np.average(np.exp(beyond), weights=table.row_weight))
+    beyond = np.exp(trial.noise.likelihood.log_likelihood(rows, f, trial.last_draw, trial.spread))
+    return float(np.average([beyond, beyond > _TAIL], 1, table.row_weight).max())
 
 
 def bounds(trial: Trial, possible: tuple[float | None, float | None]) -> list[Change]:
