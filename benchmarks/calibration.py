@@ -53,7 +53,7 @@ PAIRS = [("SparseAnova", "gibbs"), *((name, "nuts") for name in MODELS)]
 SCALES = {
     **dict.fromkeys(["lognormal", "weibull"], Scale("log", 0.0, 1.0)),
     **dict.fromkeys(["binomial", "beta-binomial"], Scale("success", 0.0, 1.0, denominator=6.0)),
-    "ordinal": Scale("ordinal", 0.0, 2.0, levels=(0.0, 1.0, 2.0, 3.0), middle=2),
+    "ordinal": Scale("cumulative", 0.0, 2.0, levels=(0.0, 1.0, 2.0, 3.0), middle=2),
     "hurdle": Scale("amount", 0.0, 0.5),
     "bernoulli": Scale("logit", 0.0, 2.0),
     **dict.fromkeys(["poisson", "negative-binomial"], Scale("count", 0.5, 0.5)),

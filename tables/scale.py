@@ -8,7 +8,7 @@ from scipy.special import expit
 
 # "identity" and "log" have noise added. The others link f to the target's distribution: by the log of
 # the mean of a "count" or an "amount", or by the log odds of an event, a success or a higher level.
-type Link = Literal["identity", "log", "count", "amount", "logit", "success", "ordinal"]
+type Link = Literal["identity", "log", "count", "amount", "logit", "success", "cumulative"]
 
 _LARGEST_LOG = 300.0
 _VARIANCE_OF = {
@@ -17,7 +17,7 @@ _VARIANCE_OF = {
     "amount": "the log of the mean of {}",
     "logit": "the log odds of {}",
     "success": "the log odds of {}",
-    "ordinal": "the log odds of a higher {}",
+    "cumulative": "the log odds of a higher {}",
 }
 
 

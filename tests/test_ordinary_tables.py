@@ -157,7 +157,7 @@ def test_a_probability_is_never_set_against_a_density(fit):
     fits = {
         n: fit(table, model=pmr.SparseAnova(likelihood=n), **SHORT) for n in ("poisson", "normal")
     }
-    with pytest.raises(pmr.InputError, match="probabilities, and the other densities"):
+    with pytest.raises(pmr.InputError, match="probabilities where the other gives densities"):
         pmr.compare(fits)
 
 

@@ -200,6 +200,14 @@ def test_a_bound_is_inferred_only_where_predictions_would_pass_it(fit):
     )
 
 
+def test_an_input_that_drives_only_the_zeros_is_found(fit):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.uniform(-1, 1, (500, 3)), columns=["whether", "amount", "idle"])
+    is_some = rng.logistic(size=500) < 2 * table.whether
+    fitted = fit(table.assign(y=is_some * rng.lognormal(table.amount, 0.4)), **outcomes.SHORT)
+    assert (fitted.relevance()["prob"][list(table)] > 0.9).tolist() == [True, True, False]
+
+
 def test_survival_curves_time_ratios_and_concordance(case):
     fitted, new = case("survival")
     f = 1.2 * new.x1 + np.sin(3 * new.x2) + 2 * new.x1 * new.x2

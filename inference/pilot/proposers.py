@@ -20,6 +20,7 @@ from .residuals import (
     gain_from_tails,
     gross_rows,
     is_skewed,
+    predictors_of,
     robust_sd,
     spread_inputs,
 )
@@ -129,7 +130,14 @@ def scale(trial: Trial, asked: Model) -> list[Change]:
             for kind in LIKELIHOODS.values()
             if kind.is_worth_trying(table)
         ]
-    return _priced(trial, models)
+    return [change._replace(is_sound=_keeps_the_mean) for change in _priced(trial, models)]
+
+
+def _keeps_the_mean(trial: Trial) -> bool:
+    residual = trial.noise.likelihood.unexplained(
+        trial.noise.response, trial.cavity.mean, trial.last_draw
+    )
+    return not predictors_of(trial.table, residual, trial.group)
 
 
 def raw_inputs(trial: Trial) -> list[Change]:

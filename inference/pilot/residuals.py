@@ -15,6 +15,7 @@ from ...tables.table import Table
 # The chance that a table of constant noise is given a spread, and that an irrelevant input then joins it.
 _FALSE_ALARM = 0.005
 _FALSE_EXTRA = 0.005
+_FALSE_MISFIT = 0.05  # which costs little, since other noise is then used
 _ROWS_A_FUNCTION, _SHUFFLES = 10, 1000
 # In robust sds: a gap between mean and median that matters, and its sd in one row of heavy-tailed noise.
 _SKEW, _SKEW_ERROR = 0.08, 0.85
@@ -114,6 +115,16 @@ def spread_inputs(table: Table, residual: np.ndarray, group: np.ndarray) -> tupl
         size = size - basis @ (size @ basis)
         columns = {index: own - basis @ (basis.T @ own) for index, own in columns.items()}
     return tuple(table.names[index] for index in sorted(chosen))
+
+
+def predictors_of(table: Table, residual: np.ndarray | None, group: np.ndarray) -> list[str]:
+    """The inputs whose ranks predict these residuals."""
+    if residual is None:
+        return []
+    rows = np.unique(group, return_index=True)[1]
+    columns, centred = _rank_functions(table, rows), residual[rows] - residual[rows].mean()
+    bar = _FALSE_MISFIT / len(table.inputs)
+    return [table.names[index] for index, own in columns.items() if _chance(own, centred) < bar]
 
 
 def _orthonormal(columns: np.ndarray) -> np.ndarray:

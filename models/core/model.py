@@ -76,7 +76,7 @@ class Model(ABC):
         Priors on the excess variance of counts or successes, and on that of each random effect.
     cutpoint_gap
         Prior on the width of each inner level of an ordinal target, in log odds.
-    hurdle_rate, hurdle_power, amount_variance
+    hurdle_rate, hurdle_slope, amount_variance
         Priors on a hurdle's chance of a zero, on how fast that falls with the mean, and on the variance of
         the log of a positive amount.
     serial_variance, serial_decay
@@ -99,7 +99,7 @@ class Model(ABC):
     overdispersion: Gamma = Gamma(0.5, 0.5)
     cutpoint_gap: Gamma = Gamma(1, 0.5)
     hurdle_rate: Gamma = Gamma(1, 0.5)
-    hurdle_power: Gamma = Gamma(1, 1)
+    hurdle_slope: Gamma = Gamma(0.5, 0.15)
     amount_variance: Gamma = Gamma(1, 0.5)
     group_variance: Gamma = Gamma(0.5, 0.5)
     serial_variance: Gamma = Gamma(0.5, 0.5)

@@ -142,7 +142,7 @@ def observed_data(table: Table) -> tuple[str, np.ndarray]:
     """The name and values of the observed variable."""
     if table.link == "log":
         return "log_y", np.log(table.target)
-    if table.link == "ordinal":
+    if table.link == "cumulative":
         return "level", table.scale.observed(table.target).astype(int)
     return "y", table.target
 

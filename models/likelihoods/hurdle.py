@@ -1,9 +1,10 @@
 """An amount that is often zero, and otherwise lognormal. The log of its mean, zeros included, is f.
 
-    chance of a positive amount = 1 - exp(-hurdle_rate * (mean / overall mean) ** hurdle_power)
+    chance of a positive amount = 1 - exp(-hurdle_rate * (mean / overall mean) ** power)
 
-So one function says both whether and how much, and its effects are ratios of means. Shares set it against
-the log of 1 plus the squared coefficient of variation, as for counts.
+The power is hurdle_slope / (1 + hurdle_slope). Being under 1, it lets no positive amount fall as the mean
+rises. So one function says both whether and how much, and its effects are ratios of means. Shares set it
+against the log of 1 plus the squared coefficient of variation, as for counts.
 """
 
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ _FURTHEST_LOG = 30.0
 @dataclass(frozen=True)
 class Hurdle(Likelihood):
     hurdle_rate: Gamma
-    hurdle_power: Gamma
+    hurdle_slope: Gamma
     amount_variance: Gamma
 
     name = "hurdle"
@@ -53,9 +54,7 @@ class Hurdle(Likelihood):
 
     def _parts(self, f: Any, draws: Any, math: Any = np) -> tuple[Any, Any, Any]:
         """Minus the log of the chance of a zero, the chance of more, and the mean log of that."""
-        exponent = math.clip(
-            draws["hurdle_power"] * self.scale.unit * f, -_FURTHEST_LOG, _FURTHEST_LOG
-        )
+        exponent = math.clip(_power(draws) * self.scale.unit * f, -_FURTHEST_LOG, _FURTHEST_LOG)
         hazard = draws["hurdle_rate"] * math.exp(exponent) + 1e-300
         chance = -math.expm1(-hazard)
         return (
@@ -67,13 +66,13 @@ class Hurdle(Likelihood):
     @property
     def priors(self) -> dict[str, Gamma]:
         return {
-            name: getattr(self, name) for name in ("hurdle_rate", "hurdle_power", "amount_variance")
+            name: getattr(self, name) for name in ("hurdle_rate", "hurdle_slope", "amount_variance")
         }
 
     def statement(self) -> str:
         return (
             "y ~ HurdleLogNormal(mean = exp(f), amount_variance), which is zero with probability "
-            "exp(-hurdle_rate * mean ** hurdle_power)"
+            "exp(-hurdle_rate * mean ** (hurdle_slope / (1 + hurdle_slope)))"
         )
 
     @classmethod
@@ -109,11 +108,15 @@ class Hurdle(Likelihood):
         (hazard, chance, median), variance = self._parts(f, draw), draw["amount_variance"]
         log = np.log(rows.observed + (is_zero := rows.observed == 0))
         # The slopes, in the log mean, of the hazard and of the log of the chance.
-        rise = draw["hurdle_power"] * hazard
+        rise = _power(draw) * hazard
         gain = rise * np.exp(-hazard) / chance
         slope = np.where(is_zero, -rise, gain + (log - median) * (1 - gain) / variance)
         information = gain * rise + chance * (1 - gain) ** 2 / variance
         return slope * self.scale.unit, (information + LEAST_CURVATURE) * self.scale.unit**2
+
+    def unexplained(self, rows: Response, f: np.ndarray, draw: Any) -> np.ndarray:
+        """Narrow amounts decide f, which would then miss an input that drives only the zeros."""
+        return (rows.observed > 0) - self._parts(f, draw)[1]
 
     def first_guess(self, rows: Response) -> tuple[np.ndarray, Any]:
         relative = rows.observed * np.exp(-self.scale.location)
@@ -139,3 +142,7 @@ class Hurdle(Likelihood):
         sd = np.sqrt(squares.mean(axis=1) - each.mean(axis=1) ** 2)
         mean = self.scale.restored(steadied(new.f, self.scale.unit) + new.unknown_effect)
         return Prediction(mean.mean(axis=1), sd, replicates(self, new))
+
+
+def _power(draws: Any) -> Any:
+    return draws["hurdle_slope"] / (1 + draws["hurdle_slope"])

@@ -163,6 +163,10 @@ class Likelihood(ABC):
     def is_possible(self, target: np.ndarray, denominator: Any) -> np.ndarray:
         return np.ones(len(target), dtype=bool)
 
+    def unexplained(self, rows: Response, f: np.ndarray, draw: Any) -> np.ndarray | None:
+        """Residuals that no input may predict, if f is to be the target's mean."""
+        return None
+
     def is_nearly_simpler(self, draws: Any, rows: Response) -> bool:
         return False
 

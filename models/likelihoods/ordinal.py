@@ -81,7 +81,9 @@ class Ordinal(Likelihood):
         above = 1 - np.cumsum(counts)[:-1] / table.rows
         cut = int(np.abs(above - 0.5).argmin())
         location = float(logit(above[cut]))
-        return Scale("ordinal", location, LOGIT_UNIT, levels=tuple(levels.tolist()), middle=cut + 1)
+        return Scale(
+            "cumulative", location, LOGIT_UNIT, levels=tuple(levels.tolist()), middle=cut + 1
+        )
 
     @classmethod
     def is_default_for(cls, table: Table, is_free: bool) -> bool:
