@@ -132,7 +132,8 @@ def term_parts(
     count, sizes = len(starts) - 1, np.empty(len(weight))
     for column in range(len(weight)):
         sizes[column] = weight[column] ** 2 * covariance[column, column]
-    faint, parts = 1e-7 * sizes[1:].sum(), np.zeros(count)
+    # Variances near underflow have no reciprocals.
+    faint, parts = max(1e-7 * sizes[1:].sum(), 1e-200), np.zeros(count)
     columns, ends, terms = (
         np.empty(len(weight), np.int64),
         np.zeros(count + 1, np.int64),

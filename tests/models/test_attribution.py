@@ -68,3 +68,12 @@ def test_a_term_that_vanishes_loses_its_part_smoothly_however_it_correlates():
     ]
     assert (parts <= 2 * sizes**2).all()
     assert (np.diff(parts) < 0).all()
+
+
+def test_weights_near_underflow_have_parts_of_zero():
+    """Plain `pm.sample` draws such weights when every term is off."""
+    covariance = np.cov(np.random.default_rng(0).normal(size=(7, 50)))
+    parts = attribution.term_parts(
+        np.full(7, 1e-158), covariance, np.array([1, 3, 5, 7]), attribution.waiting_times()
+    )
+    np.testing.assert_array_equal(parts, 0)
