@@ -24,26 +24,23 @@ class Amounts:
     column: Input
     values: np.ndarray
 
-    def of_cells(self, cells: pd.Series) -> np.ndarray:
-        values = self.column.encode(cells)
-        allowed = values >= 0 if self.role == "weights" else values > 0
-        if self.role == "trials":
+    @classmethod
+    def of(cls, role: Role, column: Input, cells: pd.Series) -> "Amounts":
+        values = column.encode(cells)
+        allowed = values >= 0 if role == "weights" else values > 0
+        if role == "trials":
             allowed &= values == np.round(values)
         if not allowed.all():
             found = values[row := int(allowed.argmin())]
             raise InputError(
-                f"{_NEEDS[self.role]}, but {self.column.name!r} is "
+                f"{_NEEDS[role]}, but {column.name!r} is "
                 f"{'missing' if np.isnan(found) else f'{found:g}'} in row {cells.index[row]}. "
                 "Correct that row, or drop it."
             )
-        return values
+        return cls(role, column, values)
 
     def take(self, rows: np.ndarray) -> "Amounts":
         return replace(self, values=self.values[rows])
-
-
-def amounts(role: Role, column: Input, cells: pd.Series) -> Amounts:
-    return Amounts(role, column, Amounts(role, column, np.empty(0)).of_cells(cells))
 
 
 def kish_weights(weights: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from . import vetting
-from .amounts import amounts
+from .amounts import Amounts
 from .columns import Input, tidy
 from .errors import InputError, unknown
 from .formula import Formula, offset_term, random_terms, transformed
@@ -133,7 +133,7 @@ def _prepare(
         raise InputError(f"The target {target!r} is constant, so there is nothing to explain.")
     kept, values, remarks = _encoded_inputs(frame, names, target, asked_for=inputs is not None)
     notes += [*vetting.leakage_notes(kept, values, outcome, encoded_target), *unlabelled, *remarks]
-    sizes = {role: amounts(role, own, frame[own.name]) for role, own in roles.amounts.items()}
+    sizes = {role: Amounts.of(role, own, frame[own.name]) for role, own in roles.amounts.items()}
     if may_repeat:
         labels = [own.codes for own in named_groups(roles.groups, frame)]
         labels += [named_times(clock, frame[clock]).values] if clock else []

@@ -201,7 +201,7 @@ class Table:
         if own is None:
             return None
         _require(frame := as_frame(data), [own.column])
-        return own.of_cells(cells_of(own.column, frame))
+        return Amounts.of(own.role, own.column, cells_of(own.column, frame)).values
 
     def places(self, data: Data) -> np.ndarray:
         """Of other rows: a column for each grouping, with -1 for a new group, and one for the time.

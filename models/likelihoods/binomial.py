@@ -122,11 +122,6 @@ class BetaBinomial(Binomial):
     name = "beta-binomial"
     simpler = Binomial.name
 
-    def declare(self) -> dict[str, Any]:
-        import pymc as pm
-
-        return {"overdispersion": pm.Gamma("overdispersion", *self.overdispersion)}
-
     def distribution(self, f: Any, variables: Any, spread: Any, denominator: Any) -> Any:
         import pymc as pm
 

@@ -127,11 +127,6 @@ class NegativeBinomial(Poisson):
     name = "negative-binomial"
     simpler = Poisson.name
 
-    def declare(self) -> dict[str, Any]:
-        import pymc as pm
-
-        return {"overdispersion": pm.Gamma("overdispersion", *self.overdispersion)}
-
     def distribution(self, f: Any, variables: Any, spread: Any, denominator: Any) -> Any:
         import pymc as pm
 

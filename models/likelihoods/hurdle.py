@@ -38,11 +38,6 @@ class Hurdle(Likelihood):
 
     name = "hurdle"
 
-    def declare(self) -> dict[str, Any]:
-        import pymc as pm
-
-        return {name: pm.Gamma(name, *prior) for name, prior in self.priors.items()}
-
     def distribution(self, f: Any, variables: Any, spread: Any, denominator: Any) -> Any:
         import pymc as pm
         import pytensor.tensor as pt

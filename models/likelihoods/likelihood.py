@@ -114,7 +114,9 @@ class Likelihood(ABC):
 
     def declare(self) -> dict[str, Any]:
         """Add its own variables to the current `pm.Model`, and return them by name."""
-        return {}
+        import pymc as pm
+
+        return {name: pm.Gamma(name, *prior) for name, prior in self.priors.items()}
 
     @abstractmethod
     def distribution(self, f: Any, variables: Any, spread: Any, denominator: Any) -> Any:

@@ -38,11 +38,6 @@ class Ordinal(Likelihood):
 
     name = "ordinal"
 
-    def declare(self) -> dict[str, Any]:
-        import pymc as pm
-
-        return {name: pm.Gamma(name, *self.cutpoint_gap) for name in self.priors}
-
     def distribution(self, f: Any, variables: Any, spread: Any, denominator: Any) -> Any:
         import pymc as pm
 
