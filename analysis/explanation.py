@@ -22,10 +22,12 @@ from .predictive.unknown_cells import with_one_filling
 from .shares import effects, views
 from .shares.collinearity import collinear_sets, collinearity_notes
 from .shares.relevance import Grouping, Shares, groups_of, ranking, shares_of
+from .shares.remainder import TermsAndRemainder
 from .shares.sensitivity import sensitivity, sensitivity_notes
 from .summaries import CI_PROB, SURE, summarise
 
 _BRIEF_DRAWS, _FEW_DRAWS = 1000, 100
+REMAINDER = "remainder"
 FINDINGS = ("matters", "small but real", "negligible", "undetermined")
 
 
@@ -163,6 +165,14 @@ class Explanation(display.Display):
             block: Any = self._problem.block
             values = brief.by_term if measure == "share" else block.term_variance(self._draws)
             prob = brief.term_prob(bar)
+            if isinstance(split := brief.split, TermsAndRemainder):
+                labels.append(REMAINDER + " (of f)" * (REMAINDER in labels))
+                share, variance = (
+                    split.remainder_part / brief.total,
+                    self._draws["remainder_variance"],
+                )
+                values = np.column_stack([values, share if measure == "share" else variance])
+                prob = np.append(prob, np.mean(split.remainder_variance > bar))
         else:
             groups = groups_of(by, names)
             each = (
@@ -246,7 +256,7 @@ class Explanation(display.Display):
 
     @property
     def terms(self) -> dict[str, tuple[str, ...]]:
-        """The inputs of each term that `relevance(by="term")` lists, by its label."""
+        """The inputs of each term that `relevance(by="term")` lists, by its label, but for a remainder."""
         terms = [
             tuple(self.table.names[i] for i in term) for term in self._brief_shares.split.terms
         ]

@@ -47,9 +47,7 @@ class Fit(Explanation):
         Each has its share of the target's variance, and its mean `variance` on the scale of the shares.
         """
         check_fraction("ci_prob", ci_prob)
-        return self._marked(
-            variance_components(self._problem, self._draws, self._shares.total, ci_prob)
-        )
+        return self._marked(variance_components(self._problem, self._draws, self._shares, ci_prob))
 
     def _noise_sections(self) -> list[display.Section]:
         title = "Share of the variance by part of the noise"

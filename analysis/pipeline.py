@@ -143,6 +143,8 @@ def fit(
     )
     if groups is False or partitions:
         shaped = replace(shaped, clusters=shaped.clusters or False)
+    if isinstance(shaped, SparseAnova) and method not in (None, shaped.default_method):
+        shaped = replace(shaped, remainder=shaped.remainder or False)  # hours, for other methods
     arguments = {
         "target": None if formula else table.target_name,
         "formula": formula,

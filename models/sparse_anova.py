@@ -1,9 +1,10 @@
 """Sparse ANOVA spline-kernel regression: the BISKIT and McBISKIT models of Kandola (2001).
 
-    f(x) = intercept + sum_i f_i(x_i) + sum_i<j f_ij(x_i, x_j) + ...
+    f(x) = intercept + sum_i f_i(x_i) + sum_i<j f_ij(x_i, x_j) + ... + remainder(x)
 
 Each term is a Gaussian process whose kernel is a product of spline kernels, written out in its leading
-eigenfunctions. The target scatters around f by one of `likelihoods/`, such as `normal.py`.
+eigenfunctions. The remainder, if there is one, is a Gaussian process with the kernel exp(-distance).
+The target scatters around f by one of `likelihoods/`, such as `normal.py`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,9 +13,11 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from ..tables.errors import unknown
+from ..tables.errors import InputError, unknown
 from ..tables.table import Table
 from .bases import sizing
+from .bases.remainder import Remainder, RoughKernel
+from .blocks.remainder import RemainderBlock
 from .blocks.terms import AnovaBlock
 from .core.model import Model
 from .priors import Gamma
@@ -47,6 +50,12 @@ def sparse_anova(prior: "SparseAnova", block: AnovaBlock, x: np.ndarray) -> Any:
     decay = pm.Gamma("decay", *prior.decay, dims="term")
     term_sd = pm.math.exp((log_term_variance[term] - decay[term] * log_frequency) / 2)
     weight_sd = pm.math.concatenate([[1.0], term_sd])
+
+    # The remainder's functions have its kernel as their covariance, so their weights share one variance.
+    if basis.remainder:
+        remainder_sd = pm.math.sqrt(pm.Gamma("remainder_variance", *prior.remainder_variance))
+        weight_sd = pm.math.concatenate([weight_sd, remainder_sd * np.ones(basis.remainder.size)])
+
     standard_weight = pm.Normal("standard_weight", dims="function")
     weight = pm.Deterministic("weight", weight_sd * standard_weight, dims="function")
     return pm.Data("design", block.design(x), dims=("row", "function")) @ weight
@@ -62,7 +71,7 @@ class SparseAnova(Model):
     Parameters
     ----------
     order
-        The most inputs in one term. Unset, it is 2, or 3 if a fit finds three-way terms.
+        The most inputs in one term. Unset, it is 2, or up to 5 if a fit finds such terms.
     kernel
         "centred" terms average zero over the data. "anchored" terms, as in the thesis, are zero
         wherever one of their inputs is at its lowest. Results are given in centred terms for both.
@@ -80,6 +89,12 @@ class SparseAnova(Model):
     compress
         The inputs to transform partly by their ranks, so that far values cannot rule a term. Unset, those
         with long tails, unless that clearly predicts held-out rows worse. False has none.
+    remainder
+        A `Remainder`: one rough kernel for the local structure that the terms lack. Unset, a Gibbs fit adds
+        one if that predicts held-out rows better, unless the terms are given. False has none.
+    remainder_variance, remainder_relevance
+        Priors on its variance, and on each input's 1 / length scale ** 2. A fit holds the length scales at
+        their posterior mode.
     term_shape, term_rate
         Priors on the Gamma that each order's term variances add up to. A larger shape means
         more terms, and a larger rate smaller ones.
@@ -105,6 +120,9 @@ class SparseAnova(Model):
     decay: Gamma = Gamma(4, 1)
     noise_variance: Gamma = Gamma(0.5, 0.5)
     input_activity: Gamma = field(default=Gamma(1, 1), kw_only=True)
+    remainder: Remainder | Literal[False] | None = field(default=None, kw_only=True)
+    remainder_variance: Gamma = field(default=Gamma(0.5, 0.5), kw_only=True)
+    remainder_relevance: Gamma = field(default=Gamma(0.1, 0.5), kw_only=True)
 
     default_method: ClassVar[str] = "gibbs"
     takes_any_outcome: ClassVar[bool] = True
@@ -115,6 +133,8 @@ class SparseAnova(Model):
         super().__post_init__()
         if self.kernel not in ("centred", "anchored"):
             raise unknown("kernel", self.kernel, ["centred", "anchored"])
+        if not (self.remainder in (None, False) or isinstance(self.remainder, Remainder)):
+            raise InputError("remainder must be a pmr.Remainder, or False. Unset, a fit chooses.")
         for name, value in sizing.checked(self).items():
             object.__setattr__(self, name, value)
 
@@ -128,6 +148,11 @@ class SparseAnova(Model):
             f"decay[term] ~ {self.decay}",
             "weight[function] ~ Normal(0, term_variance * frequency ** -decay)",
             "f = intercept + sum of weight * function, with intercept ~ Normal(0, 1)",
+            *[
+                f"remainder_variance ~ {self.remainder_variance}",
+                "f also has remainder ~ GP(0, remainder_variance * exp(-distance / length_scales))",
+            ]
+            * bool(self.remainder),
         ]
 
     def with_terms(self, interactions: Sequence[Sequence[str]]) -> tuple[Self, list[str]]:
@@ -138,7 +163,10 @@ class SparseAnova(Model):
         return replace(self, **sizes), notes
 
     def bind(self, table: Table, basis: Any = None) -> AnovaBlock:
-        return AnovaBlock(self, table, basis or sizing.anova_basis(self, table))
+        if basis is None:
+            kernel = RoughKernel.of(table, self.remainder) if self.remainder else None
+            basis = replace(sizing.anova_basis(self, table), remainder=kernel)
+        return (RemainderBlock if basis.remainder else AnovaBlock)(self, table, basis)
 
 
 def pilot_anova(table: Table) -> SparseAnova:

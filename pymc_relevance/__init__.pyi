@@ -22,6 +22,7 @@ from .inference.selection.strategies import Oscillating as Oscillating
 from .inference.selection.strategies import PlusTakeAway as PlusTakeAway
 from .models.ard_gaussian_process import ArdGaussianProcess as ArdGaussianProcess
 from .models.ard_network import ArdNetwork as ArdNetwork
+from .models.bases.remainder import Remainder as Remainder
 from .models.basis_search import BasisSearch as BasisSearch
 from .models.core.component import Component as Component
 from .models.priors import Gamma as Gamma

@@ -43,7 +43,7 @@ def write_report(fit: Fit, path: PathLike) -> None:
     check_writable(path)
     inputs, terms = fit.relevance(), fit.relevance(by="term")
     members = fit.terms
-    interactions = terms.loc[[label for label in terms.index if len(members[label]) > 1]]
+    interactions = terms.loc[[label for label in terms.index if len(members.get(label, ())) > 1]]
     with styled(), plt.ioff(), any_script():
         pictures = {
             "ranking": _ranking(fit, interactions),

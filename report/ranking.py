@@ -35,7 +35,10 @@ def plot_relevance(
     table = fit.relevance(by, measure=measure, ci_prob=ci_prob)
     if by == "term" and inputs is not None:
         among, terms = set(chosen(fit.table.names, inputs)), fit.terms
-        table, inputs = table[[among.issuperset(terms[label]) for label in table.index]], None
+        table, inputs = (
+            table[[label in terms and among.issuperset(terms[label]) for label in table.index]],
+            None,
+        )
     shown = table.loc[chosen(table.index, inputs)]
     ax, rows = rows_panel(ax, list(shown.index)), np.arange(len(shown))
     ax.hlines(rows, shown["lower"], shown["upper"], color=BLUE)

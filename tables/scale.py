@@ -6,11 +6,12 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import expit
 
-# "identity" and "log" have noise added. The others link f to the target's distribution: by the log of
-# the mean of a "count" or an "amount", or by the log odds of an event, a success or a higher level.
-type Link = Literal["identity", "log", "count", "amount", "logit", "success", "cumulative"]
+# "identity", "power" and "log" have noise added. The others link f to the target's distribution: by the
+# log of the mean of a "count" or an "amount", or by the log odds of an event, a success or a higher level.
+type Link = Literal["identity", "power", "log", "count", "amount", "logit", "success", "cumulative"]
 
 _LARGEST_LOG = 300.0
+_ROOTS = {0.5: "the square root of {}", 0.25: "the fourth root of {}"}
 _VARIANCE_OF = {
     "log": "the logarithm of {}",
     "count": "the log of the mean of {}",
@@ -32,21 +33,28 @@ class Scale:
     denominator: float = 1.0  # the mean exposure, or number of trials
     levels: tuple[float, ...] = ()  # of an ordinal target
     middle: int = 0  # the level just above the cutpoint that `location` is of
+    power: float = 1.0  # of the target, under the link "power"
 
     @classmethod
-    def standardising(cls, target: np.ndarray, log: bool = False, robust: bool = False) -> "Scale":
-        """With `robust`, no outlier sets the scale."""
-        values = np.log(target) if log else target
+    def standardising(cls, target: np.ndarray, power: float = 1.0, robust: bool = False) -> "Scale":
+        """Of a power of the target, where 0 is the logarithm. With `robust`, no outlier sets the scale."""
+        values = target**power if power else np.log(target)
         if robust:
             values = _winsorised(values)
         deviation = values - values.mean()
         largest = np.abs(deviation).max()  # squares of extreme units would overflow or vanish
         unit = float(largest * (deviation / largest).std())
-        return cls("log" if log else "identity", float(values.mean()), unit)
+        link: Link = "identity" if power == 1 else "power" if power else "log"
+        return cls(link, float(values.mean()), unit, power=power or 1.0)
 
     @property
     def is_linked(self) -> bool:
-        return self.link not in ("identity", "log")
+        return self.link not in ("identity", "power", "log")
+
+    @property
+    def is_transformed(self) -> bool:
+        """Whether noise is added to a function of the target that only positive values have."""
+        return self.link in ("power", "log")
 
     @property
     def is_exponential(self) -> bool:
@@ -58,6 +66,8 @@ class Scale:
 
     def describe(self, name: str) -> str:
         """What a variance on this scale is the variance of."""
+        if self.link == "power":
+            return _ROOTS.get(self.power, f"{{}} to the power {self.power:g}").format(name)
         return _VARIANCE_OF.get(self.link, "{}").format(name)
 
     def observed(self, target: np.ndarray) -> np.ndarray:
@@ -71,7 +81,10 @@ class Scale:
 
     def standard(self, target: np.ndarray) -> np.ndarray:
         """The target, or its mean under a log link, on the scale of f."""
-        return ((np.log(target) if self.is_exponential else target) - self.location) / self.unit
+        return (self.transformed(target) - self.location) / self.unit
+
+    def transformed(self, target: Any) -> Any:
+        return np.log(target) if self.is_exponential else target**self.power
 
     def linked(self, f: Any) -> Any:
         return self.location + self.unit * f
@@ -80,6 +93,8 @@ class Scale:
         """In the target's units: a value, a mean for each unit of exposure, or a probability."""
         if self.link == "identity":
             return self.linked(f)
+        if self.link == "power":
+            return np.maximum(self.linked(f), 0) ** (1 / self.power)
         if self.is_exponential:
             return np.exp(np.minimum(self.linked(f), _LARGEST_LOG))
         return expit(self.linked(f))
@@ -98,7 +113,8 @@ class Scale:
         """What takes each row's log density into the target's units. A probability needs nothing."""
         if self.is_linked:
             return np.zeros(len(target))
-        each = -np.log(self.unit * (target if self.link == "log" else np.ones(len(target))))
+        slope = 1 / target if self.link == "log" else self.power * target ** (self.power - 1)
+        each = np.log(slope / self.unit)
         return each * ~self.is_mass(target, censored)
 
 

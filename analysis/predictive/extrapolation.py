@@ -1,4 +1,4 @@
-"""Doubt about f past the ends of an input's range, where the data cannot say how it bends."""
+"""f at rows that lie past an input's range, or that combine inputs in a new way."""
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from ...models.likelihoods.likelihood import steadied
 # and _BEND d^2 times that of its departure from a line (the bending may go on).
 _TURN, _BEND = 1.5, 8.0
 _NODES, _DRAWS = 7, 8
+_FITTED_ROWS, _FITTED_DRAWS = 1000, 40
+_USUAL = 1.5  # times the highest variance of f at a fitted row
 _NEAR = 0.25  # ranges
 _MOST_LOG_SD = 1.25
 
@@ -36,6 +38,25 @@ def _variance(block: Block, draws: Draws, values: np.ndarray) -> np.ndarray:
     return variance
 
 
+def _held_back(block: Block, draws: Draws, f: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    """Where f passes all its fitted values, at a row that is less sure than any fitted one.
+
+    That excursion is kept in the part that its square has of its square plus the extra variance: nearly
+    all of a sure trend, and little of a wild guess. The variance grows by the square of what is taken off.
+    """
+    few = select(draws, np.linspace(0, len(draws["noise_sd"]) - 1, _FITTED_DRAWS).astype(int))
+    fitted = block.at_rows(few, block.table.sample_rows(_FITTED_ROWS))
+    centre, usual = np.median(f, axis=1), fitted.mean(axis=1)
+    excursion = centre - centre.clip(usual.min(), usual.max())
+    # A convex link turns doubt about a high f into a higher mean, so there all the doubt counts.
+    is_convex = block.table.scale.is_exponential or block.table.link == "power"
+    variance = f.var(axis=1) + doubt * (is_convex & (excursion > 0))
+    extra = (variance - _USUAL * fitted.var(axis=1).max()).clip(0)
+    taken = excursion * extra / (excursion**2 + extra + 1e-300)
+    doubt += taken**2
+    return f - taken[:, None]
+
+
 def beyond_the_data(
     block: Block, draws: Draws, values: np.ndarray, f: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -48,6 +69,7 @@ def beyond_the_data(
     near = np.clip(
         values, lowest - _NEAR * (highest - lowest), highest + _NEAR * (highest - lowest)
     )
+    f = _held_back(block, draws, f, variance)
     rows, unit = np.flatnonzero((np.abs(values - near) > 0).any(axis=1)), block.table.scale.unit
     if block.table.scale.is_exponential and len(rows):
         growth = unit * np.median(f[rows] - block.evaluate(draws, near[rows]), axis=1).clip(0)

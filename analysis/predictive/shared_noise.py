@@ -7,20 +7,23 @@ from ...inference.surrogate.matching import matched_to
 from ...inference.surrogate.noise_chain import NoiseChain
 from ...models.algebra.chunks import Draws, select
 from ...models.core.problem import Problem
+from ..shares.relevance import Shares
+from ..shares.remainder import TermsAndRemainder
 from ..summaries import summarise
 
 _REDRAWN, _WARM_UP = 100, 20
 
 
 def variance_components(
-    problem: Problem, draws: Draws, total: np.ndarray, ci_prob: float
+    problem: Problem, draws: Draws, shares: Shares, ci_prob: float
 ) -> pd.DataFrame:
-    """`total` is the target's variance in each draw, on the scale of f."""
     noise = problem.noise
     squared_spread = noise.mean_squared_spread(draws)
     shared = noise.effects.variances(squared_spread, draws) if noise.effects else {}
+    if isinstance(shares.split, TermsAndRemainder):
+        shared["the remainder's finest detail"] = shares.split.detail
     parts = np.stack([*shared.values(), noise.likelihood.noise_variance(draws) * squared_spread])
-    table = summarise(parts / total, ci_prob).assign(
+    table = summarise(parts / shares.total, ci_prob).assign(
         variance=problem.table.scale.unit**2 * parts.mean(axis=1)
     )
     return table.set_axis(pd.Index([*shared, "independent noise"], name="name"))

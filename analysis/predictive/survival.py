@@ -25,7 +25,7 @@ def survival(
     for part in chunks(max(len(new.values), 1), (2 + len(times)) * len(draws["noise_sd"])):
         rows = new_rows(problem, draws, new.take(part))
         chances = np.ones((len(rows.predictor), len(times), rows.predictor.shape[1]))
-        for index in np.flatnonzero(times > (0 if scale.link == "log" else -np.inf)):
+        for index in np.flatnonzero(times > (0 if scale.is_transformed else -np.inf)):
             bound = np.full(len(chances), scale.observed(times[index]))
             chances[:, index] = np.exp(rows.log_density(Response(bound, np.ones(len(bound)))))
         parts.append(summarise(chances.reshape(-1, chances.shape[-1]), ci_prob))

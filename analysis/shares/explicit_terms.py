@@ -26,14 +26,16 @@ class ExplicitTerms:
         draws: Draws,
         values: np.ndarray | None = None,
         gram: np.ndarray | None = None,
+        weight: np.ndarray | None = None,
     ) -> None:
         """Over rows other than the fitted ones, the terms are centred on those rows. `gram` is the centred
-        basis's Gram matrix, if that is known."""
+        basis's Gram matrix, if that is known, and `weight` its weights, if they are not the draws' own."""
+        weight = block.centred_weights(draws["weight"]) if weight is None else weight
         self.block, self.basis, self.draws, self._gram = block, block.basis, draws, gram
         self.values = block.table.population if values is None else values
         self._rows = block.table.row_weight.sum() if values is None else len(values)
         self.terms = [term.inputs for term in self.basis.terms]
-        self.weight = self._fitted_weight = block.centred_weights(draws["weight"])
+        self.weight = self._fitted_weight = weight
         self._recentring = None
         if values is not None:
             pairs = zip(self.basis.marginals, values.T, strict=True)

@@ -11,11 +11,13 @@ from scipy.stats import rankdata
 from ...models.algebra.chunks import Draws
 from ...models.algebra.covariance import Covariance
 from ...models.algebra.response import Response
+from ...models.blocks.remainder import RemainderBlock
 from ...models.blocks.terms import TermBlock
 from ...models.core.problem import Problem
 from ...tables.errors import InputError, unknown
 from ..summaries import convergence, summarise
 from .explicit_terms import ExplicitTerms
+from .remainder import TermsAndRemainder
 from .shuffling import Shuffling
 
 type Grouping = str | Mapping[str, Iterable[str]]
@@ -63,6 +65,9 @@ def shares_of(problem: Problem, draws: Draws, values: np.ndarray | None) -> Shar
     )
     if not isinstance(block, TermBlock):
         return Shares(Shuffling(block, draws, rows), noise_variance)
+    if isinstance(block, RemainderBlock):
+        split = TermsAndRemainder(block, draws, values)
+        return Shares(split, noise_variance + split.detail)
     gram = None
     if values is None and not block.anchored:
         weighted = Response(np.zeros(table.rows), None, Covariance(np.sqrt(table.row_weight)))

@@ -15,6 +15,7 @@ from ...models.bases.imputation import Imputation
 from ...models.bases.kernels import Kernel
 from ...models.bases.long_tails import CompressedSpline
 from ...models.bases.marginal import Levels, Marginal, Presence, WithMissing
+from ...models.bases.remainder import RoughKernel
 from ...models.bases.spline import Line, SplineFunctions
 from ...models.core.selection import Selection
 from ...models.observation.spread import Spread
@@ -38,6 +39,7 @@ _RECORDS = (
         StandardisedKernels,
         Eigenfunctions,
         InducingPoints,
+        RoughKernel,
     ),
     *(Marginal, Levels, Presence, WithMissing, Line, SplineFunctions, CompressedSpline),
 )

@@ -14,7 +14,7 @@ from ...models.core.problem import Problem
 from ...models.core.structures import HasTermPrior, HasWeightSpace
 from ...models.core.weight_space import LinearWeights, WeightSpace
 from ...models.priors import Gamma
-from ..gibbs.chain import Chain
+from ..gibbs.remainder import normal_chain
 from ..settings import Settings
 from .gaussian import climb
 from .weight_search import WeightSearch
@@ -29,7 +29,7 @@ def has_weight_space(problem: Problem) -> bool:
 def weight_space(problem: Problem, settings: Settings) -> WeightSpace:
     if isinstance(problem.block, HasWeightSpace):
         return problem.block.weight_space(problem)
-    chain = Chain(problem, np.random.default_rng(settings.seed))
+    chain = normal_chain(problem, np.random.default_rng(settings.seed))
     records = []
     for _ in range(_PILOT_SWEEPS):
         chain.step(tuning=True)
@@ -57,7 +57,7 @@ def _not_worth_keeping(problem: Problem, space: "KeptTerms") -> np.ndarray:
     ]
     gain = whole - np.array(without)
     # Being on costs the prior mass of a peak about one unit of log variance wide. Off costs little.
-    log_odds = gain + search.priors.log_density(mode)[:-1] + np.log(2 * np.pi) / 2
+    log_odds = gain + search.priors.log_density(mode)[: len(gain)] + np.log(2 * np.pi) / 2
     losing = log_odds < 0
     return np.flatnonzero(losing & ((gain < 0.1) | (log_odds == log_odds.min(initial=0))))
 
@@ -67,7 +67,7 @@ class KeptTerms(LinearWeights):
 
     def __init__(self, problem: Problem, pilot: Draws, kept: np.ndarray) -> None:
         block: Any = problem.block
-        prior = self.prior = block.term_prior
+        prior = block.term_prior
         basis = prior.basis
         self.kept, self.pilot, self.whole = kept, pilot, problem.moments
         self.held = {
@@ -79,15 +79,20 @@ class KeptTerms(LinearWeights):
         self.held["decay"] = np.take_along_axis(pilot["decay"], large, axis=0).mean(axis=0)
         noise_variance = self.noise_variance = np.median(problem.normal.noise_variance(pilot))
         sizes = np.quantile(pilot["log_term_variance"][:, kept], 0.9, axis=0)
-        self.start = np.append(sizes, np.log(noise_variance))
+        self.block, self.groups = block, ["remainder_variance"] * bool(basis.remainder)
+        medians = [*(np.median(pilot[name]) for name in self.groups), noise_variance]
+        self.start = np.append(sizes, np.log(medians))
 
-        self.columns = np.flatnonzero(np.isin(basis.owner, [-1, *kept]))
-        terms = basis.owner[self.columns]
+        # A remainder is one more group, which is always kept.
+        owner = np.pad(basis.owner, (0, block.size - basis.size), constant_values=len(basis.order))
+        self.columns = np.flatnonzero(np.isin(owner, [-1, *kept, len(basis.order)]))
+        terms = owner[self.columns]
         self.owner = np.where(terms < 0, -1, np.searchsorted(kept, terms))
-        unit = {"log_term_variance": np.zeros(len(basis.order)), **self.held}
-        self.relative = np.exp(prior.log_variance(unit))[self.columns]
+        unit = {"log_term_variance": np.zeros(len(basis.order)), "remainder_variance": np.ones(())}
+        self.relative = np.exp(block.log_variance(unit | self.held))[self.columns]
         shape, rate = prior.shapes(self.held), self.held["term_rate"][basis.order]
         self.priors = [(Gamma(shape[term], rate[term]), "variance") for term in kept]
+        self.priors += [(getattr(block.model, name), "variance") for name in self.groups]
         whole = problem.moments
         self.moments = whole._replace(
             gram=whole.gram[np.ix_(self.columns, self.columns)],
@@ -110,8 +115,9 @@ class KeptTerms(LinearWeights):
         draws = {name: np.tile(values, (count, 1)) for name, values in self.held.items()}
         draws |= {name: borrowed[name] for name in ("decay", "log_term_variance")}
         draws["decay"][:, self.kept] = self.held["decay"][self.kept]
-        draws["log_term_variance"][:, self.kept] = log_variances
-        variances = np.ascontiguousarray(np.exp(self.prior.log_variance(draws)))
+        draws["log_term_variance"][:, self.kept] = log_variances[:, : len(self.kept)]
+        draws |= {name: np.exp(log_variances[:, -1]) for name in self.groups}
+        variances = np.ascontiguousarray(np.exp(self.block.log_variance(draws)))
         variances[:, self.columns] = 0.0
         standard = rng.standard_normal((count, variances.shape[1]))
         left = self.whole.projection - weights @ gram[self.columns]

@@ -28,6 +28,7 @@ class Chain:
     def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
         block: Any = problem.block
         self.prior: TermPrior = block.term_prior
+        self.log_variance = block.log_variance
         prior, basis, self.rng = self.prior, self.prior.basis, rng
         owners, members = np.array(
             sorted((i, t) for t, own in enumerate(basis.terms) for i in own.inputs)
@@ -135,10 +136,10 @@ class Chain:
 
     def move_to(self, point: Draws) -> None:
         """Take up a position given as the joint model's free variables."""
-        weight = np.exp(self.prior.log_variance(point) / 2) * point["standard_weight"]
+        weight = np.exp(self.log_variance(point) / 2) * point["standard_weight"]
         position = {
             **point,
-            "weight": weight,
+            "weight": weight[: len(self.state.weight)],
             "noise_variance": point["noise_variance"] + NOISE_FLOOR,
         }
         for name, array in self.state._asdict().items():
@@ -154,7 +155,7 @@ class Chain:
         draws = {name: np.stack([record[name] for record in records]) for name in records[0]}
         weight = draws.pop("weight")
         # Inactive weights are zero in the sweep, and follow their prior in the model.
-        log_variance = self.prior.log_variance(draws)
+        log_variance = self.log_variance(draws)
         active = (weight != 0) & (log_variance > -100)
         standard = self.rng.standard_normal(weight.shape)
         standard[active] = weight[active] * np.exp(-log_variance[active] / 2)

@@ -10,7 +10,7 @@ from ...models.core.structures import HasTermPrior
 from ...models.sparse_anova import pilot_anova
 from ..surrogate.matching import Matched, Matcher, match_in_rounds
 from ..surrogate.surrogate import Surrogate, first_surrogate
-from .chain import Chain
+from .remainder import normal_chain
 
 _FIRST_SWEEPS, _SWEEPS = 60, 24
 _LEAST_ROUNDS, _MOST_ROUNDS = 8, 30
@@ -24,7 +24,7 @@ def by_sweeps(
     """For a sparse sum of terms. The first sweeps take every row at its word, so that none is called an
     outlier before f has tried to fit it."""
     surrogate = first_surrogate(problem)
-    chain = Chain(problem if problem.is_normal else surrogate.pose(problem), rng)
+    chain = normal_chain(problem if problem.is_normal else surrogate.pose(problem), rng)
     for _ in range(_FIRST_SWEEPS):
         chain.step(tuning=True)
 

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from ...models.algebra.chunks import Draws, select
+from ...models.blocks.remainder import RemainderBlock
 from ...models.core.problem import Problem
 from ...models.core.structures import HasTermPrior
 from ..results import marked_if_short, to_datatree
@@ -14,6 +15,7 @@ from ..settings import LEAST_DRAWS, MOST_EXACT_ROWS, Settings
 from .chain import Chain
 from .corrected import CorrectedChain
 from .guide import rematched, sampler_guide
+from .remainder import normal_chain
 
 # The chains' lengths at each look at the diagnostics, as multiples of the most draws to keep.
 _LENGTHS = (0.5, 0.7, 1, 1.4, 2, 2.8, 4, 5.6, 8, 11, 16)
@@ -28,7 +30,9 @@ def supports(problem: Problem) -> bool:
 
 
 def takes_noise(problem: Problem) -> bool:
-    return problem.is_normal or problem.table.rows <= MOST_EXACT_ROWS
+    """A remainder has about a weight for each row, and no proposal of so many would be accepted."""
+    is_correctable = not isinstance(problem.block, RemainderBlock)
+    return problem.is_normal or (is_correctable and problem.table.rows <= MOST_EXACT_ROWS)
 
 
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
@@ -52,7 +56,7 @@ def _tuned_chains(problem: Problem, settings: Settings) -> Sequence[Chain]:
     """If proposals are often refused in the first part of the tuning, the surrogate is matched again."""
     tune = _USUAL_TUNE if settings.tune_is_open else settings.tune
     if problem.is_normal:
-        chains = [Chain(problem, rng) for rng in settings.generators()]
+        chains = [normal_chain(problem, rng) for rng in settings.generators()]
         _advance(chains, settings, "Tuning", tune, tuning=True)
         return chains
     guide = sampler_guide(problem, rng := np.random.default_rng(settings.seed))

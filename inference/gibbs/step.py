@@ -8,7 +8,7 @@ import pytensor
 from pymc.step_methods.compound import BlockedStep
 
 from ...tables.errors import InputError
-from .chain import Chain
+from .remainder import normal_chain
 from .sampler import supports
 
 
@@ -60,7 +60,7 @@ class CollapsedGibbs(BlockedStep):
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
         self.rng = np.random.default_rng(rng)
-        self.chain = Chain(self.problem, self.rng)
+        self.chain = normal_chain(self.problem, self.rng)
 
     def step(self, point: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list[Any]]:
         natural = self._to_natural(*(point[name] for name in self.var_names))

@@ -24,19 +24,22 @@ class Change(NamedTuple):
     model: SparseAnova
     price: float  # in log density. It is negative for a change that only has to do no harm.
     is_sound: Callable[[Trial], bool] = lambda trial: True  # or its trial has no score
+    surcharge: Callable[[Trial], float] = lambda trial: (
+        0.0
+    )  # the part of the price that its trial sets
 
 
 type Proposer = Callable[[Trial], list[Change]]
 
 
 def improve(
-    start: SparseAnova,
+    start: Trial,
     table: Table,
     proposers: Mapping[str, Proposer],
     each: Callable[..., Iterable[Trial]],
 ) -> tuple[list[Trial], pd.DataFrame]:
     """The trials that were taken, and a row for each change that was tried. `each` maps, side by side."""
-    current, tried = Trial(start, table), [start]
+    current, tried = start, [start.model]
     path = [current]
     history: list[tuple[Any, ...]] = []
     # Options that lost, and a step that failed, are tried again only once the score has gained more than
@@ -55,11 +58,9 @@ def improve(
         changes = list(filter(is_open, propose(current)))
         tried += [change.model for change in changes]
         trials = [current, *each(lambda change: Trial(change.model, table), changes)]
-        prices = [0.0, *(change.price for change in changes)]
-        sound = [
-            True,
-            *(change.is_sound(own) for change, own in zip(changes, trials[1:], strict=True)),
-        ]
+        pairs = list(zip(changes, trials[1:], strict=True))
+        prices = [0.0, *(change.price + change.surcharge(own) for change, own in pairs)]
+        sound = [True, *(change.is_sound(own) for change, own in pairs)]
         scores = np.where(sound, [trial.score for trial in trials], -np.inf)
         net = np.nan_to_num(scores - prices, nan=-_NEVER, neginf=-_NEVER)
         best = trials[int(net.argmax())]
@@ -92,6 +93,8 @@ def _options(model: SparseAnova) -> frozenset[tuple[str, Any]]:
 def _summary(model: SparseAnova) -> str:
     parts = [
         f"{model.likelihood}{' of the logarithm' * bool(model.log_target)}",
+        f"power {model.power:g}" * bool(model.power),
+        "remainder" * bool(model.remainder),
         "bounded" * bool(model.bounds),
         "heteroscedastic" * bool(model.spread),
         "group effects" * bool(model.group_effects),

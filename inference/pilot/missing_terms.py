@@ -1,4 +1,4 @@
-"""Score tests for what a sparse ANOVA basis lacks: finer functions, pairs and three-way terms.
+"""Score tests for what a sparse ANOVA basis lacks: finer functions, pairs and terms of more inputs.
 
 Each score is measured against its own scatter over the rows, and far rows are winsorised, so neither
 outliers nor heteroscedasticity can pass for structure.
@@ -6,6 +6,7 @@ outliers nor heteroscedasticity can pass for structure.
 
 from functools import cached_property
 from itertools import combinations
+from math import comb
 
 import numpy as np
 from scipy.fft import dct
@@ -15,10 +16,14 @@ from ...models.bases.anova import Term, leading_products
 from .residuals import robust_sd
 from .trial import Trial
 
-_FALSE_ALARM = 0.01  # for each of the three searches
+_FALSE_ALARM = 0.01  # for each of the searches
 _MOST_FUNCTIONS, _MOST_INTERACTION_FUNCTIONS = 256, 150
 _BANDS, _SIGN_FLIPS = (8, 32, 96), 500
 _SCREENED_INPUTS, _SCREENED_TRIPLES, _MOST_TRIPLES = 40, 60, 14
+_HIGHER_ORDERS, _TESTED_HIGHER = (
+    {4: 30, 5: 16},
+    5,
+)  # each order, and the inputs that it is sought among
 _LIKELY = 0.05
 _LEADING_INPUTS, _PAIRS_A_TRIAL, _MOST_PAIRS = 8, 30, 150
 _CLEARLY = 10  # a term's variance, over its sampling variance
@@ -133,7 +138,35 @@ class Scores:
         if min(chances.values(), default=1) < bar and len(places) <= _SCREENED_TRIPLES:
             bar = _LIKELY
         offered = [triple for triple in chances if chances[triple] < bar]
-        return sorted(offered, key=lambda triple: chances[triple])[: _MOST_TRIPLES - len(known)]
+        return sorted(offered, key=lambda triple: chances[triple])[
+            : max(_MOST_TRIPLES - len(known), 0)
+        ]
+
+    def higher_terms(self, known: set[tuple[int, ...]]) -> list[tuple[int, ...]]:
+        """The clearest terms of four or five inputs, screened by the products of their first functions."""
+        for order, width in _HIGHER_ORDERS.items():
+            inputs = np.sort(np.argsort(-self._strength, kind="stable")[:width])
+            if len(inputs) < order:
+                break
+            lines = self._first_functions(inputs)[::2]
+            halves = [
+                np.array(list(combinations(range(len(inputs)), size)))
+                for size in (order // 2, order - order // 2)
+            ]
+            first, second = (lines[half].prod(axis=1) for half in halves)
+            scores = _squared_scores(first, self.score, second)
+            scores *= halves[0][:, -1:] < halves[1][:, 0]
+            best = np.unravel_index(np.argsort(-scores, axis=None)[:_TESTED_HIGHER], scores.shape)
+            leading = inputs[np.hstack([halves[0][best[0]], halves[1][best[1]]])[scores[best] > 0]]
+            bar = _FALSE_ALARM / len(_HIGHER_ORDERS) / comb(len(inputs), order)
+            for term in map(tuple, leading.tolist()):
+                if term not in known and self._test(term, self._products(term, 16))[0] < bar:
+                    # Centring a term needs those inside it.
+                    inside = (
+                        own for size in range(3, order + 1) for own in combinations(term, size)
+                    )
+                    return [own for own in inside if own not in known]
+        return []
 
     def _screen(self, inputs: np.ndarray) -> np.ndarray:
         """For every three inputs, the squared scores of products of their first two functions."""
@@ -173,7 +206,10 @@ class Scores:
         return chance, excess
 
 
-def _squared_scores(functions: np.ndarray, score: np.ndarray) -> np.ndarray:
-    """Of the product of every two functions, each over its own scatter."""
-    squares = functions**2
-    return ((functions * score) @ functions.T) ** 2 / ((squares * score**2) @ squares.T + 1e-300)
+def _squared_scores(
+    functions: np.ndarray, score: np.ndarray, others: np.ndarray | None = None
+) -> np.ndarray:
+    """Of the product of every two functions, or of each with each of `others`, over its own scatter."""
+    others = functions if others is None else others
+    scatter = (functions * score) ** 2 @ (others**2).T
+    return ((functions * score) @ others.T) ** 2 / (scatter + 1e-300)

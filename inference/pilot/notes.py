@@ -35,6 +35,12 @@ def notes_on(
             "held-out rows best. Shares are on the log scale; effects and predictions are in its own "
             "units.",
         )
+    if model.power and not asked.power:
+        notes.insert(
+            0,
+            f"A model of {scaled.scale.describe(table.target_name)} predicts held-out rows best. Shares "
+            "are on that scale; effects and predictions are in its own units.",
+        )
     if "noise" in taken and is_free and kind.is_robust:
         notes.append(_tails(trial))
     if (
@@ -142,9 +148,15 @@ def _basis(asked: SparseAnova, model: SparseAnova) -> list[str]:
             f"With so many inputs, a search of every pair offered the model {pairs} "
             "of them. The rest show as zero. The prior allows for that search."
         )
-    if terms := ", ".join(":".join(term) for term in added if len(term) == 3):
+    if terms := ", ".join(":".join(term) for term in added if len(term) > 2):
         notes.append(
-            f"Pairs left a pattern in the residuals, so three-way terms were added: {terms}."
+            f"Pairs left a pattern in the residuals, so terms of more inputs were added: {terms}."
+        )
+    if model.remainder and not asked.remainder:
+        notes.append(
+            f"The terms left local structure in {listing(model.remainder.inputs, 8)}. A rough remainder "
+            "follows it, and predicts held-out rows better. It is part of those inputs' shares, but of no "
+            "effect plot."
         )
     if model.compress and asked.compress is None:
         notes.append(

@@ -11,6 +11,7 @@ import pandas as pd
 from ...models.algebra.chunks import Draws, select
 from ...models.bases import sizing
 from ...models.bases.long_tails import long_tailed
+from ...models.bases.remainder import MOST_CENTRES
 from ...models.core.model import Model
 from ...models.core.problem import Problem
 from ...models.likelihoods.normal import Normal
@@ -22,6 +23,7 @@ from ...tables.table import Table
 from . import dependence, proposers, support
 from .loop import Proposer, improve
 from .notes import notes_on
+from .remainder import remainder
 from .residuals import gross_rows
 from .trial import Trial
 
@@ -29,6 +31,7 @@ _LEAST_ROWS, _MOST_ROWS = 1000, 4000
 _GRAM_BUDGET = 5e9  # rows x functions^2
 _SHARED = (
     "log_target",
+    "power",
     "bounds",
     "group_effects",
     "slopes",
@@ -68,6 +71,7 @@ def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
     noise: dict[str, Any] = {
         "likelihood": kind.name,
         "log_target": scaled.link == "log",
+        "power": asked.power or False,
         "bounds": asked.bounds or False,
         "spread": asked.spread if isinstance(asked.spread, tuple) else False,
         "group_effects": bool(table.groupings or asked.clusters)
@@ -81,24 +85,32 @@ def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
     model, notes = (searching if anova is asked else asked).sized_for(table)
     model = replace(model, **noise)
     if isinstance(model, SparseAnova):
-        model = replace(model, compress=model.compress or False)
-    if not (offers := _proposers(asked, anova, searching, table, is_free)):
+        model = replace(model, compress=model.compress or False, remainder=model.remainder or False)
+    offers = _proposers(asked, anova, searching, table, is_free)
+    last_offers = _last_proposers(asked, table, is_free)
+    if not (offers or last_offers):
         return Selected(model, notes + notes_on(asked, model, table))
 
     probe = (
         model if isinstance(model, SparseAnova) else replace(searching.sized_for(table)[0], **noise)
     )
     probe = replace(probe, likelihood=Normal.name if is_free else kind.name)
+    probe = replace(probe, remainder=False)  # the other options are chosen without one
     sample, rows = _sample(table, probe)
     if "long tails" in offers:
         probe = replace(
             probe, compress=[name for name in long_tailed(table) if name in sample.names]
         )
     with ThreadPoolExecutor(cores) as pool:
-        path, history = improve(probe, sample, offers, pool.map)
+        path, history = improve(Trial(probe, sample), sample, offers, pool.map)
+        if last_offers:
+            more, later = improve(path[-1], sample, last_offers, pool.map)
+            path, history = path + more[1:], pd.concat([history, later]) if len(later) else history
 
     def selected(trial: Trial) -> Selected:
         own = trial.model if anova is asked else _with_noise_of(trial, model, is_free)
+        if anova.remainder:
+            own = replace(own, remainder=anova.remainder)
         if "bounds" in offers:
             own = replace(own, bounds=support.needed_bounds(trial, support.possible_bounds(table)))
         own = replace(own, likelihood=own.likelihood_for().named(own.is_logarithmic))
@@ -108,11 +120,16 @@ def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
     simple = [
         own
         for own in path
-        if (own.table.link, own.model.bounds) == (last.table.link, last.model.bounds)
+        if (own.table.link, own.model.power, own.model.bounds)
+        == (last.table.link, last.model.power, last.model.bounds)
         and not _weights_rows(own)
     ]
     is_shared = last.noise.effects and not last.noise.effects.repeats  # and so in the residuals
-    if is_shared or not (simple and is_free and anova is asked and _weights_rows(last)):
+    if (
+        last.model.remainder
+        or is_shared
+        or not (simple and is_free and anova is asked and _weights_rows(last))
+    ):
         return selected(last)
     return selected(last)._replace(
         fallback=selected(simple[-1]), most_error=simple[-1].most_error, rows=rows
@@ -150,14 +167,16 @@ def _proposers(
     may_bound = (
         is_free and asked.takes_any_outcome and asked.bounds is None and possible != (None, None)
     )
+    may_transform = asked.log_target is None and not asked.power
     scale, kind = partial(proposers.scale, asked=asked), asked.likelihood_for(table)
     turns: list[tuple[str, Any, Proposer]] = [
         ("clusters", may_cluster, dependence.clusters),
         ("slopes", is_grouped and asked.slopes is None and not table.slopes, dependence.slopes),
         ("autocorrelation", asked.autocorrelation is None and table.time, dependence.serial),
-        ("scale", is_free and asked.log_target is None, scale),
+        ("scale", is_free and may_transform, scale),
+        ("power", is_free and may_transform and asked.power is None, proposers.power),
         ("bounds", may_bound, partial(support.bounds, possible=possible)),
-        ("zeros", may_bound and asked.log_target is None and table.target.min() == 0, scale),
+        ("zeros", may_bound and may_transform and table.target.min() == 0, scale),
         (
             "long tails",
             anova is asked and anova.compress is None and long_tailed(table),
@@ -174,6 +193,19 @@ def _proposers(
     ]
     offers = {topic: proposer for topic, is_open, proposer in turns if is_open}
     return offers if anova is asked or set(offers) != {"terms"} else {}
+
+
+def _last_proposers(asked: Model, table: Table, is_free: bool) -> dict[str, Proposer]:
+    """A remainder, unless the user has said which terms f has."""
+    if not isinstance(asked, SparseAnova) or (asked.remainder, asked.order) != (None, None):
+        return {}
+    # Its nugget can take the place of repeats' effects only while each of their points is a centre.
+    may_simplify = (
+        is_free
+        and not (table.weights or (table.time and table.time.is_named))
+        and all(own.are_repeats and own.count <= MOST_CENTRES for own in table.groupings)
+    )
+    return {"remainder": partial(remainder, asked=asked, may_simplify=may_simplify)}
 
 
 def _with_noise_of(trial: Trial, model: Model, is_free: bool) -> Model:

@@ -36,20 +36,21 @@ _GROSS = 0.4  # the gain for each row that only gross errors bring
 _DISCOUNTED = 3.0  # robust sds
 _MOSTLY_TIED = 0.5
 _WIDE_RATIO = 1.5  # over a narrower range the logarithm is all but straight
+_ROOT_RATIO = 4.0  # and over one narrower than this, a root is all but the one or the other
+_ROOT_PRICE = 2.0  # it is harder to read than either
+_ERROR_PRICE = 0.125  # for each row and unit of log squared error: a quarter of a normal density's
 # For each row. The score flatters raw inputs: a term that fits one far row has seen it, even held out.
 _RAW_PRICE = 0.1
 _MOST_REFINED = 30  # inputs of a wide table that get the usual functions
 
 
 def _priced(trial: Trial, models: Iterable[SparseAnova]) -> list[Change]:
-    def departures(model: SparseAnova) -> int:
+    def price(model: SparseAnova) -> float:
         kind = model.likelihood_for()
-        return (model.is_logarithmic or not kind.is_additive) + kind.downweights
+        is_transformed = bool(model.is_logarithmic or model.power or not kind.is_additive)
+        return MARGIN * (is_transformed + kind.downweights) + _ROOT_PRICE * bool(model.power)
 
-    return [
-        Change(own, MARGIN * (departures(own) - departures(trial.model)))
-        for own in dict.fromkeys(models)
-    ]
+    return [Change(own, price(own) - price(trial.model)) for own in dict.fromkeys(models)]
 
 
 def noise(trial: Trial, tails: bool, spread: bool) -> list[Change]:
@@ -111,6 +112,7 @@ def scale(trial: Trial, asked: Model) -> list[Change]:
         model,
         likelihood=Normal.name,
         log_target=False,
+        power=False,
         spread=asked.spread if isinstance(asked.spread, tuple) else False,
     )
     likelihood = trial.noise.likelihood
@@ -123,14 +125,38 @@ def scale(trial: Trial, asked: Model) -> list[Change]:
         for log, link in ((False, "identity"), (True, "log"))
         if link != table.link and (is_wide or not log)
     ]
-    models = [replace(own, log_target=log) for log in logs for own in noises]
+    models = [replace(own, log_target=log, power=False) for log in logs for own in noises]
     if asked.takes_any_outcome and likelihood.is_additive and not (asked.spread or asked.bounds):
         models += [
             replace(simplest, likelihood=kind.name, log_target=kind.is_logarithmic)
             for kind in LIKELIHOODS.values()
             if kind.is_worth_trying(table)
         ]
-    return [change._replace(is_sound=_keeps_the_mean) for change in _priced(trial, models)]
+    return _rescaled(trial, models)
+
+
+def power(trial: Trial) -> list[Change]:
+    """The nearest root, between the target and its logarithm."""
+    model, target, likelihood = trial.model, trial.table.encoded_target, trial.noise.likelihood
+    if trial.is_noise_free or not 0 < _ROOT_RATIO * target.min() < target.max():
+        return []
+    root = 0.25 if trial.table.scale.is_exponential or model.power == 0.5 else 0.5
+    name = likelihood.name if likelihood.is_additive else Normal.name
+    return _rescaled(trial, [replace(model, likelihood=name, log_target=False, power=root)])
+
+
+def _rescaled(trial: Trial, models: Iterable[SparseAnova]) -> list[Change]:
+    """A density hardly minds a mean that overshoots the largest targets, so their error is charged too."""
+
+    def surcharge(after: Trial) -> float:
+        if after.table.censored is not None or trial.table.censored is not None:
+            return 0.0
+        return _ERROR_PRICE * trial.table.rows * np.log(after.target_error / trial.target_error)
+
+    return [
+        change._replace(is_sound=_keeps_the_mean, surcharge=surcharge)
+        for change in _priced(trial, models)
+    ]
 
 
 def _keeps_the_mean(trial: Trial) -> bool:
@@ -163,6 +189,8 @@ def terms(
     added = scores.pairs({term for term in known if len(term) == 2}) if pairs else []
     if triples and not added:  # a missing pair can pass for a three-way term
         added = scores.triples({term for term in known if len(term) == 3})
+    if triples and not added:
+        added = scores.higher_terms(known)
     if trial.block.size + sum(finer.values()) + scores.size_of(added) > MAX_FUNCTIONS:
         return []
     if finer:

@@ -45,7 +45,7 @@ def needed_bounds(trial: Trial, possible: tuple[float | None, float | None]) -> 
 
 def _past(trial: Trial, bound: float, side: int) -> float:
     table, cavity = trial.table, trial.cavity
-    if table.link == "log" and bound == 0:
+    if table.scale.is_transformed and bound == 0:
         return 0.0
     rows = Response(table.scale.observed(np.full(table.rows, bound)), np.full(table.rows, side))
     f = cavity.mean + np.sqrt(cavity.variance) * ndtri(evenly(table.rows, 0))

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr, logsumexp, ndtri_exp
+from scipy.special import log_ndtr, logsumexp, ndtri, ndtri_exp
 
-from ...models.algebra.chunks import select
+from ...models.algebra.chunks import evenly, select
 from ...models.likelihoods.counts import are_counts
 from ...models.sparse_anova import SparseAnova
 from ...tables.table import Table
@@ -18,7 +18,7 @@ from .residuals import FAR, is_noise_free
 
 # Outliers and a spread take their time to part company with f.
 _ROUNDS, _SLOW_ROUNDS = 6, 14
-_HELD_OUT_DRAWS = 4
+_HELD_OUT_DRAWS, _NODES = 4, 32
 # When this part of the rows share one target, a narrow distribution can shrink onto it.
 TIED = 0.2
 _MUCH_WORSE = 1.6  # held-out squared error; short trials differ by a third by chance
@@ -96,6 +96,15 @@ class Trial:
     def error(self) -> float:
         """The variance of the held-out residuals, in the units of the linked target."""
         return float(np.var(self.noise.observed - self.cavity.mean) * self.table.scale.unit**2)
+
+    @cached_property
+    def target_error(self) -> float:
+        """The mean squared error of the held-out means, as parts of the target's own range."""
+        sd = self.sd if self.noise.likelihood.is_additive else np.sqrt(self.cavity.variance)
+        f = self.cavity.mean[:, None] + sd[:, None] * ndtri(evenly(_NODES, 0))
+        target = self.table.target
+        error = (self.table.scale.restored(f).mean(axis=1) - target) / np.ptp(target)
+        return float(np.average(error.clip(-1e3, 1e3) ** 2, weights=self.table.row_weight)) + 1e-12
 
     @property
     def most_error(self) -> float:

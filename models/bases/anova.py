@@ -14,6 +14,7 @@ from scipy import sparse
 from ...tables.table import Table
 from .imputation import Imputation, imputations
 from .marginal import Marginal, marginal
+from .remainder import RoughKernel
 
 # A term of many-level categories may have this many times the columns of a numeric one.
 _CATEGORY_ALLOWANCE = 8
@@ -36,6 +37,7 @@ class AnovaBasis:
     candidates: np.ndarray  # of each order: how many terms those that are here were chosen from
     imputations: tuple[Imputation, ...] = ()
     centres: tuple[np.ndarray, ...] = ()  # each input's functions' means, if the rows are weighted
+    remainder: RoughKernel | None = None  # its columns come after all of these
 
     @classmethod
     def of(

@@ -1,5 +1,6 @@
 """Inputs as standardised numbers, for the models that mix them: the network and the kernels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,8 +19,15 @@ class Features:
 
     @classmethod
     def of(cls, table: Table) -> "Features":
-        pairs = zip(table.inputs, table.values.T, strict=True)
-        return cls(tuple(table.names), tuple(marginal(column, x, 1) for column, x in pairs))
+        return cls.of_some(table, range(len(table.inputs)), compressed=False)
+
+    @classmethod
+    def of_some(cls, table: Table, inputs: Sequence[int], compressed: bool) -> "Features":
+        """With `compressed`, a number is a blend of its values and its ranks."""
+        return cls(
+            tuple(table.inputs[i].name for i in inputs),
+            tuple(marginal(table.inputs[i], table.values[:, i], 1, compressed) for i in inputs),
+        )
 
     @cached_property
     def owner(self) -> np.ndarray:

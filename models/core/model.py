@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 
-from ...tables.errors import InputError, check_count, listing, unknown
+from ...tables.errors import InputError, check_count, check_fraction, listing, unknown
 from ...tables.frames import Data
 from ...tables.groups import Groups
 from ...tables.preparation import prepare, prepare_inputs
@@ -50,6 +50,9 @@ class Model(ABC):
         "weibull". Naming one also turns `log_target`, `bounds` and `spread` off, unless they are given.
     log_target
         Whether the noise is added to the target's logarithm. "lognormal" is "normal" with this on.
+    power
+        A number between 0 and 1, if the noise is added to that power of the target. Unset, a square root
+        and a fourth root are tried, unless `likelihood` or `log_target` is given. False has none.
     bounds
         Limits that the target cannot pass, such as (0, 100) or (0, None). It is a latent value, clipped at
         them. Unset, 0 and 1 are used if over 1% of the predictions would pass them. False has none.
@@ -85,6 +88,7 @@ class Model(ABC):
 
     likelihood: str | None = None
     log_target: bool | None = None
+    power: float | Literal[False] | None = None
     bounds: tuple[float | None, float | None] | Literal[False] | None = None
     spread: Sequence[str] | bool | None = None
     group_effects: bool | None = None
@@ -151,6 +155,10 @@ class Model(ABC):
         if kind.is_logarithmic and self.log_target is False:
             raise InputError(f"The {kind.name} likelihood needs the logarithm: unset log_target.")
         self._check_spread(kind)
+        if self.power is not None and self.power is not False:
+            check_fraction("power", self.power)
+            if self.is_logarithmic or not kind.is_additive:
+                raise InputError("A logarithm or a link sets the target's scale: unset power.")
 
     def _check_spread(self, kind: type[Likelihood]) -> None:
         if self.spread and not kind.is_additive:
@@ -189,6 +197,7 @@ class Model(ABC):
             return kind.for_table(table) if table else kind
         for kind in LIKELIHOODS.values():
             is_allowed = self.log_target is None or self.log_target == kind.is_logarithmic
+            is_allowed &= not self.power or (kind.is_additive and not kind.is_logarithmic)
             if table and is_allowed and kind.is_default_for(table, self.takes_any_outcome):
                 self._require_any_outcome(f"the {kind.name} likelihood, which this target needs")
                 return kind
@@ -212,7 +221,7 @@ class Model(ABC):
         """The table with its target on this model's scale, and with the groups and times that it uses."""
         self._check(table, kind := self.likelihood_for(table))
         is_log = self.is_logarithmic or (table.is_survival and self.log_target is None)
-        scale = table.given_scale or kind.scale_for(table, is_log)
+        scale = table.given_scale or kind.scale_for(table, self.power or float(not is_log))
         if self.bounds and kind.is_additive:
             lower, upper = (
                 side * np.inf if own is None else own
@@ -373,6 +382,6 @@ class Model(ABC):
             if not isinstance(value, Gamma | None) and value is not False
         ]
         lines = [f"  {line}" for line in self.describe() + self._describe_noise()]
-        y = "log y" if self.is_logarithmic else "y"
+        y = "log y" if self.is_logarithmic else f"y ** {self.power:g}" if self.power else "y"
         scales = f"  ({y} is standardised; Gamma(shape, rate); Normal(mean, variance))"
         return "\n".join([f"{type(self).__name__}({', '.join(shown)})", *lines, scales])

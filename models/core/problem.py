@@ -56,7 +56,7 @@ class Problem:
         return model
 
     def observe(self, predictor: Any, variables: dict[str, Any]) -> None:
-        """Add the target to the current `pm.Model`: `y` in its own units, `log_y` or `level`."""
+        """Add the target to the current `pm.Model`: `y` in its own units, `power_y`, `log_y` or `level`."""
         import pymc as pm
 
         table, weight = self.table, self.response.weight
@@ -76,8 +76,8 @@ class Problem:
         """Where each row would be cut off. With flags, that is known only for the rows that were."""
         table, rule = self.table, self.table.censoring
         bound, censored = table.scale.bounds[side > 0], table.censored == side
-        if table.link == "log":
-            bound = np.log(bound) if bound > 0 else -np.inf
+        if table.scale.is_transformed:
+            bound = table.scale.transformed(bound) if bound > 0 else -np.inf
         if not (rule and np.any(censored)):
             return bound if np.isfinite(bound) else None
         if rule.column is None:
@@ -140,8 +140,8 @@ class Problem:
 
 def observed_data(table: Table) -> tuple[str, np.ndarray]:
     """The name and values of the observed variable."""
-    if table.link == "log":
-        return "log_y", np.log(table.target)
+    if table.scale.is_transformed:
+        return f"{table.link}_y", table.scale.transformed(table.target)
     if table.link == "cumulative":
         return "level", table.scale.observed(table.target).astype(int)
     return "y", table.target

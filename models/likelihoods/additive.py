@@ -56,10 +56,11 @@ class Additive(Likelihood):
         return 1.0
 
     @classmethod
-    def scale_for(cls, table: Table, log_target: bool) -> Scale:
-        if log_target:
-            require(table, table.encoded_target > 0, "A logarithm needs a positive target")
-        return Scale.standardising(table.encoded_target, log_target, cls.is_robust)
+    def scale_for(cls, table: Table, power: float) -> Scale:
+        if power != 1:
+            need = f"A {'power' if power else 'logarithm'} needs a positive target"
+            require(table, table.encoded_target > 0, need)
+        return Scale.standardising(table.encoded_target, power, cls.is_robust)
 
     @property
     def size_name(self) -> str:
@@ -121,7 +122,7 @@ class Additive(Likelihood):
         return rows.observed.clip(-_FURTHEST, _FURTHEST) if self.is_robust else rows.observed, 1.0
 
     def is_possible(self, target: np.ndarray, denominator: Any) -> np.ndarray:
-        return ~(target <= 0) | (self.scale.link != "log")
+        return ~(target <= 0) | (not self.scale.is_transformed)
 
     def predict(self, new: AtRows) -> Prediction:
         scale, f, draws = self.scale, new.f, new.draws

@@ -33,7 +33,7 @@ class Bernoulli(Likelihood):
         return "y ~ Bernoulli(logit p = f)"
 
     @classmethod
-    def scale_for(cls, table: Table, log_target: bool) -> Scale:
+    def scale_for(cls, table: Table, power: float) -> Scale:
         target = table.encoded_target
         if len(table.outcome.levels) != 2:
             raise InputError(

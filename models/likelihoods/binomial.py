@@ -47,7 +47,7 @@ class Binomial(Likelihood):
         return Bernoulli if len(table.outcome.levels) == 2 and not table.denominators else cls
 
     @classmethod
-    def scale_for(cls, table: Table, log_target: bool) -> Scale:
+    def scale_for(cls, table: Table, power: float) -> Scale:
         if table.denominators is None:
             raise InputError(
                 f"The {cls.name} likelihood needs the total that each {table.target_name!r} is out of. "

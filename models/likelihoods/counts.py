@@ -54,7 +54,7 @@ class Poisson(Likelihood):
         return "y ~ Poisson(mean = exposure * exp(f))"
 
     @classmethod
-    def scale_for(cls, table: Table, log_target: bool) -> Scale:
+    def scale_for(cls, table: Table, power: float) -> Scale:
         target = table.encoded_target
         if table.denominators:
             require(table, are_counts(target), "An exposure goes with counts", "Correct it.")

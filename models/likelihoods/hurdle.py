@@ -71,7 +71,7 @@ class Hurdle(Likelihood):
         )
 
     @classmethod
-    def scale_for(cls, table: Table, log_target: bool) -> Scale:
+    def scale_for(cls, table: Table, power: float) -> Scale:
         require(
             table, table.encoded_target >= 0, "The hurdle likelihood needs amounts of zero or more"
         )

@@ -80,8 +80,11 @@ class Likelihood(ABC):
 
     @classmethod
     @abstractmethod
-    def scale_for(cls, table: Table, log_target: bool) -> Scale:
-        """The link, and the units of f. A target that it cannot take is refused."""
+    def scale_for(cls, table: Table, power: float) -> Scale:
+        """The link, and the units of f. A target that it cannot take is refused.
+
+        Additive noise is of a `power` of the target, where 0 is the logarithm.
+        """
 
     @classmethod
     def is_default_for(cls, table: Table, is_free: bool) -> bool:

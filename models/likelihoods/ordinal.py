@@ -66,7 +66,7 @@ class Ordinal(Likelihood):
         return Bernoulli if len(table.outcome.levels) == 2 else cls
 
     @classmethod
-    def scale_for(cls, table: Table, log_target: bool) -> Scale:
+    def scale_for(cls, table: Table, power: float) -> Scale:
         levels, counts = np.unique(table.encoded_target, return_counts=True)
         if len(levels) > MOST_LEVELS:
             raise InputError(
