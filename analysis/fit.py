@@ -16,7 +16,8 @@ from ..tables.table import Rows
 from . import display
 from .explanation import Explanation
 from .predictive import prediction, survival
-from .predictive.loo import held_out_predictor, loo, loo_pit
+from .predictive.loo import held_out_predictor, loo, loo_pit, thinning
+from .predictive.neighbours import Neighbours
 from .predictive.residuals import residual_autocorrelation, residual_notes, set_aside
 from .predictive.shared_noise import variance_components, with_effects
 from .storage import netcdf
@@ -163,8 +164,14 @@ class Fit(Explanation):
     def _for_rows(self, new: pd.DataFrame) -> tuple[Draws, Rows]:
         rows = self.table.rows_of(new)
         places: Any = rows.places
+        if Neighbours.are_needed(self.table):
+            places[:, -1] = self._neighbours.times_of(rows.values)
         is_known = (places[:, :-1] >= 0).any() or not np.isnan(places[:, -1]).all()
         return self._draws_with_effects if is_known else self._draws, rows
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self.table)
 
     @cached_property
     def _draws_with_effects(self) -> Draws:
@@ -172,11 +179,12 @@ class Fit(Explanation):
 
     @one_blas_thread()
     def loo(self) -> "az.ELPDData":
-        """Leave-one-out cross-validation by ArviZ, from about 1,000 of the draws.
+        """Leave-one-out cross-validation by ArviZ, from about 1,000 of the draws, or 100 with a remainder.
 
         A row's whole group, or block of time, is left out with it.
         """
-        return loo(self._problem, flatten(self.idata, self._every), self._chains or 1)
+        every = thinning(self._problem, len(self._draws["noise_sd"]))
+        return loo(self._problem, flatten(self.idata, every), self._chains or 1)
 
     @one_blas_thread()
     def loo_pit(self) -> pd.Series:

@@ -19,7 +19,7 @@ NOTES = {
     "copied_noise": "exact copies",
     "repeated_rows": "identical inputs",
     "batches": "20 groups by batch",
-    "three_way": "three-way terms were added",
+    "three_way": "three-way or higher terms were added",
     "faster_oscillation": "more basis functions: x0",
     "step": "more basis functions: x0",
     "long_tails": "Long tails in 'x0'",

@@ -11,8 +11,8 @@ from ...models.likelihoods.likelihood import steadied
 _TURN, _BEND = 1.5, 8.0
 _NODES, _DRAWS = 7, 8
 _FITTED_ROWS, _FITTED_DRAWS = 1000, 40
-_USUAL = 1.5  # times the highest variance of f at a fitted row
-_NEAR = 0.25  # ranges
+_NEAR = 0.25  # ranges, of an input or of the fitted values
+_USUAL = 0.25  # of the variance of f over the rows: doubt that a new row may add without being wild
 _MOST_LOG_SD = 1.25
 
 
@@ -38,23 +38,25 @@ def _variance(block: Block, draws: Draws, values: np.ndarray) -> np.ndarray:
     return variance
 
 
-def _held_back(block: Block, draws: Draws, f: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-    """Where f passes all its fitted values, at a row that is less sure than any fitted one.
+def _wild_part(block: Block, draws: Draws, f: np.ndarray) -> np.ndarray:
+    """What to take off f, where it is well past its fitted values and far less sure than at any fitted row.
 
-    That excursion is kept in the part that its square has of its square plus the extra variance: nearly
-    all of a sure trend, and little of a wild guess. The variance grows by the square of what is taken off.
+    An excursion e with extra variance v loses the part v / (e^2 + v): next to nothing of a sure trend, and
+    most of a wild guess.
     """
     few = select(draws, np.linspace(0, len(draws["noise_sd"]) - 1, _FITTED_DRAWS).astype(int))
     fitted = block.at_rows(few, block.table.sample_rows(_FITTED_ROWS))
     centre, usual = np.median(f, axis=1), fitted.mean(axis=1)
-    excursion = centre - centre.clip(usual.min(), usual.max())
-    # A convex link turns doubt about a high f into a higher mean, so there all the doubt counts.
-    is_convex = block.table.scale.is_exponential or block.table.link == "power"
-    variance = f.var(axis=1) + doubt * (is_convex & (excursion > 0))
-    extra = (variance - _USUAL * fitted.var(axis=1).max()).clip(0)
-    taken = excursion * extra / (excursion**2 + extra + 1e-300)
-    doubt += taken**2
-    return f - taken[:, None]
+    scale, margin = block.table.scale, _NEAR * np.ptp(usual)
+    highest = usual.max() + margin
+    if scale.is_exponential or scale.link == "power":  # the margin is in the target's units
+        highest = min(highest, scale.standard((1 + _NEAR) * scale.restored(usual.max()) + 1e-300))
+    excursion = centre - centre.clip(usual.min() - margin, highest)
+    if not (rows := excursion != 0).any():
+        return excursion
+    extra = (f[rows].var(axis=1) - fitted.var(axis=1).max() - _USUAL * usual.var()).clip(0)
+    excursion[rows] *= extra / (excursion[rows] ** 2 + extra + 1e-300)
+    return excursion
 
 
 def beyond_the_data(
@@ -69,10 +71,10 @@ def beyond_the_data(
     near = np.clip(
         values, lowest - _NEAR * (highest - lowest), highest + _NEAR * (highest - lowest)
     )
-    f = _held_back(block, draws, f, variance)
     rows, unit = np.flatnonzero((np.abs(values - near) > 0).any(axis=1)), block.table.scale.unit
     if block.table.scale.is_exponential and len(rows):
         growth = unit * np.median(f[rows] - block.evaluate(draws, near[rows]), axis=1).clip(0)
         variance[rows] = np.minimum(variance[rows], (_MOST_LOG_SD / unit) ** 2)
         f[rows] = steadied(f[rows], unit) + (np.log1p(growth) - growth)[:, None] / unit
-    return f, variance
+    wild = _wild_part(block, draws, f)
+    return f - wild[:, None], variance + wild**2

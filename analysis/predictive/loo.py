@@ -13,6 +13,7 @@ from scipy.special import logsumexp
 from ...inference.surrogate.leave_out import LeaveOut
 from ...inference.surrogate.matching import matched_to
 from ...models.algebra.chunks import Draws, chunks, evenly, select, whole_groups
+from ...models.blocks.remainder import RemainderBlock
 from ...models.core.problem import Problem
 from ...tables.table import Table
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _INTEGRATED_ROWS, _INTEGRATED_GROUP = 3000, 300
 _ROWS_A_THINNING = 30_000
 _REPLICATES = 5
+_USUAL_DRAWS, _REMAINDER_DRAWS = 1000, 100
 
 
 def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
@@ -46,6 +48,13 @@ def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
         elpd_i=elpd,
         pareto_k=k,
     )
+
+
+def thinning(problem: Problem, draws: int) -> int:
+    """With a remainder, each draw costs a factorisation as large as the table. But that integrates out all
+    but a few hyperparameters, so few draws serve."""
+    is_costly = isinstance(problem.block, RemainderBlock) and _integrates(problem.table.group_codes)
+    return max(draws // (_REMAINDER_DRAWS if is_costly else _USUAL_DRAWS), 1)
 
 
 def by_group(elpd: xr.DataArray, table: Table) -> xr.DataArray:

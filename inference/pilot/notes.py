@@ -150,7 +150,7 @@ def _basis(asked: SparseAnova, model: SparseAnova) -> list[str]:
         )
     if terms := ", ".join(":".join(term) for term in added if len(term) > 2):
         notes.append(
-            f"Pairs left a pattern in the residuals, so terms of more inputs were added: {terms}."
+            f"Pairs left a pattern in the residuals, so three-way or higher terms were added: {terms}."
         )
     if model.remainder and not asked.remainder:
         notes.append(

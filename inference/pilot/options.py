@@ -197,7 +197,8 @@ def _proposers(
 
 def _last_proposers(asked: Model, table: Table, is_free: bool) -> dict[str, Proposer]:
     """A remainder, unless the user has said which terms f has."""
-    if not isinstance(asked, SparseAnova) or (asked.remainder, asked.order) != (None, None):
+    shaping = ("remainder", "order", "functions", "interaction_functions")
+    if not isinstance(asked, SparseAnova) or any(vars(asked)[name] is not None for name in shaping):
         return {}
     # Its nugget can take the place of repeats' effects only while each of their points is a centre.
     may_simplify = (

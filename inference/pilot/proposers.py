@@ -138,10 +138,15 @@ def scale(trial: Trial, asked: Model) -> list[Change]:
 def power(trial: Trial) -> list[Change]:
     """The nearest root, between the target and its logarithm."""
     model, target, likelihood = trial.model, trial.table.encoded_target, trial.noise.likelihood
-    if trial.is_noise_free or not 0 < _ROOT_RATIO * target.min() < target.max():
+    is_exact = (
+        trial.is_noise_free and not model.power
+    )  # a root that has come close may not be the best
+    if is_exact or not 0 < _ROOT_RATIO * target.min() < target.max():
         return []
     root = 0.25 if trial.table.scale.is_exponential or model.power == 0.5 else 0.5
-    name = likelihood.name if likelihood.is_additive else Normal.name
+    name = (
+        likelihood.name if likelihood.is_additive and not likelihood.is_logarithmic else Normal.name
+    )
     return _rescaled(trial, [replace(model, likelihood=name, log_target=False, power=root)])
 
 

@@ -39,26 +39,32 @@ def remainder(trial: Trial, asked: Model, may_simplify: bool) -> list[Change]:
     model = trial.model
     if model.remainder or trial.table.rows < _FEWEST_ROWS or trial.is_noise_free:
         return []
-    price, changes = MARGIN + _ROW_PRICE * trial.table.rows, []
-    if found := _Process(trial, is_plain=False).best_remainder():
-        # Noise that is not normal makes the fit approximate, so it must earn its place again.
-        extra = len(found.inputs) + MARGIN * (not trial.problem.is_normal)
-        changes.append(Change(replace(model, remainder=found), price + extra))
-    if (
+    may_simplify = (
         may_simplify
         and not trial.problem.is_normal
         and trial.noise.likelihood.is_additive
         and trial.table.censored is None
         and not any(getattr(asked, name) for name in _PLAIN)
-        and (found := _Process(trial, is_plain=True).best_remainder())
-    ):
-        plain = replace(model, remainder=found, likelihood=Normal.name, **_PLAIN)
-        changes.append(Change(plain, price + len(found.inputs)))
-        if model.autocorrelation and trial.time and trial.time.column is None:
-            # Neighbours in a sorted table are alike in their inputs. The remainder pays only for a tie,
-            # since the score lets each row lean on its neighbours, and a new row has none.
-            found = replace(found, nugget=found.nugget * (not model.group_effects))
-            changes.append(Change(replace(model, remainder=found, autocorrelation=False), MARGIN))
+    )
+    plain = _Process(trial, is_plain=True).best_remainder() if may_simplify else None
+    # Heavy tails can hide local structure. A kernel that was fitted without random effects may have
+    # taken their place, and does not go beside them.
+    beside = _Process(trial, is_plain=False).best_remainder()
+    beside = beside or (None if trial.noise.effects else plain)
+
+    def priced(found: Remainder, extra: float, **options: Any) -> Change:
+        price = MARGIN + _ROW_PRICE * trial.table.rows + len(found.inputs) + extra
+        return Change(replace(model, remainder=found, **options), price)
+
+    # Noise that is not normal makes the fit approximate, so it must earn its place again.
+    changes = [priced(beside, MARGIN * (not trial.problem.is_normal))] if beside else []
+    if plain:
+        changes.append(priced(plain, 0.0, likelihood=Normal.name, **_PLAIN))
+    if plain and model.autocorrelation and trial.time and trial.time.column is None:
+        # Neighbours in a sorted table are alike in their inputs. The remainder need only break a tie,
+        # since the score lets each row lean on its neighbours, and a new row may have none.
+        plain = replace(plain, nugget=plain.nugget * (not model.group_effects))
+        changes.append(Change(replace(model, remainder=plain, autocorrelation=False), MARGIN))
     return changes
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import hard_tables as hard
 import numpy as np
 import pytest
-from pymc_relevance.inference.pilot import loop
+from pymc_relevance.inference.pilot import loop, options
 from pymc_relevance.inference.pilot.options import select_options
 from pymc_relevance.inference.pilot.trial import Trial
 from pymc_relevance.tables.preparation import prepare
@@ -14,9 +14,10 @@ import pymc_relevance as pmr
 @pytest.mark.parametrize("kind", ["multiplicative", "counts", "spread_with_the_mean"])
 def test_the_pilot_ends_on_a_model_that_it_tried_and_keeps_one_rule(kind, monkeypatch):
     tried = []
-    monkeypatch.setattr(
-        loop, "Trial", lambda model, table: tried.append(model) or Trial(model, table)
-    )
+    for module in (loop, options):
+        monkeypatch.setattr(
+            module, "Trial", lambda model, table: tried.append(model) or Trial(model, table)
+        )
     table = prepare(hard.visible(hard.KINDS[kind](np.random.default_rng(3))[0]), "y")
     selected = select_options(pmr.SparseAnova(), table)
     model, history = selected.model, selected.history
