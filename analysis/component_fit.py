@@ -3,12 +3,10 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from ..inference.results import to_datatree
 from ..inference.settings import one_blas_thread
-from ..models.algebra.chunks import chunks
 from ..models.algebra.response import Response
 from ..models.core.component import Component
 from ..models.core.problem import Problem
@@ -18,7 +16,7 @@ from ..tables.errors import InputError, listing
 from ..tables.frames import Data, as_frame
 from ..tables.table import Rows
 from .explanation import Explanation
-from .predictive.prediction import new_rows
+from .predictive.prediction import draws_at, labelled
 
 _CHECKED_ROWS = 20
 
@@ -30,14 +28,9 @@ class ComponentFit(Explanation):
     def function(self, new: Data) -> xr.DataArray:
         """Draws of f at other rows, to combine with the rest of the model's own draws."""
         frame = as_frame(new)
-        values, count = self.table.encode(frame), len(self._draws["noise_sd"])
-        f = np.empty((len(values), count))
-        for part in chunks(len(values), count):
-            f[part] = new_rows(self._problem, self._draws, Rows(values[part])).predictor
-        f = self.table.scale.unit * f.T.reshape(self._chains or 1, count // (self._chains or 1), -1)
-        return xr.DataArray(
-            f, dims=("chain", "draw", "row"), coords={"row": pd.Index(frame.index.tolist())}
-        )
+        rows, rng = Rows(self.table.encode(frame)), np.random.default_rng(0)
+        f = draws_at(self._problem, self._draws, rows, "latent", rng) - self.table.scale.location
+        return labelled(f, self._chains or 1, frame.index)
 
 
 @one_blas_thread()

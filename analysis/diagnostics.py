@@ -1,6 +1,6 @@
 """Whether a fit has converged, judged on what its reader sees: shares, noise and fitted values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,9 @@ import xarray as xr
 
 from ..inference.results import flatten
 from ..inference.settings import THRESHOLD
+from ..models.algebra.chunks import Draws
 from ..models.core.problem import Problem
+from ..tables.errors import listing
 from .summaries import SURE, convergence
 
 MAX_R_HAT = 1.01
@@ -16,7 +18,8 @@ MIN_ESS = 400
 # The part of the draws that may diverge before it is more than a stray one.
 MAX_DIVERGING = 0.001
 MAX_PARETO_K = 0.7
-_FITTED_ROWS = 20
+_ROUGH_R_HAT, _ROUGH_ESS = 1.05, 100
+_FITTED_ROWS, _MOST_LISTED = 20, 100
 
 
 class ConvergenceWarning(UserWarning):
@@ -25,7 +28,11 @@ class ConvergenceWarning(UserWarning):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnostics:
-    """`problems` are sentences, each with its remedy. `table` has a row for each quantity checked."""
+    """`problems` are sentences, each with its remedy. `table` has a row for each quantity checked.
+
+    `hyperparameters` has the same for the priors' and the noise's own variables. Slow mixing of those
+    is reported, but does not fail a fit whose results have converged.
+    """
 
     problems: list[str]
     table: pd.DataFrame
@@ -33,6 +40,9 @@ class Diagnostics:
     approximate: bool = False
     pareto_k: float = np.nan
     sampled: bool = True
+    hyperparameters: pd.DataFrame = field(
+        default_factory=lambda: convergence(np.empty((0, 1)), None)
+    )
 
     @property
     def ok(self) -> bool:
@@ -45,6 +55,17 @@ class Diagnostics:
         return "NOT CONVERGED" if self.problems else "approximate" if self.approximate else None
 
     @property
+    def mark(self) -> str | None:
+        """That, for the corner of a table or a plot, where one word would pass for a heading."""
+        return "(approximate results)" if self.approximate and self.ok else self.label
+
+    @property
+    def unmixed(self) -> list[str]:
+        """The hyperparameters whose own draws should not be relied on."""
+        own = self.hyperparameters
+        return list(own.index[(own["r_hat"] > _ROUGH_R_HAT) | (own["ess_bulk"] < _ROUGH_ESS)])
+
+    @property
     def verdict(self) -> str:
         if self.problems:
             return f"{self.label}: do not rely on these numbers. " + " ".join(self.problems)
@@ -52,6 +73,8 @@ class Diagnostics:
             return f"Approximate: the optimiser converged. {self._closeness}"
         r_hat, ess = self.table["r_hat"].max(), self.table["ess_bulk"].min()
         checks = f"R-hat at most {r_hat:.3f}, bulk ESS at least {ess:.0f}."
+        if self.unmixed:
+            checks += f" These hyperparameters have not mixed: {listing(self.unmixed, 3)}."
         if self.approximate:
             return f"Converged, on a Gaussian approximation to the likelihood: {checks}"
         return f"Converged: {checks}"
@@ -129,4 +152,27 @@ def diagnose(problem: Problem, idata: xr.DataTree) -> Diagnostics:
             f"{divergences} of {count} draws diverged, so part of the posterior may be missed. "
             "Tune for longer, or try another method."
         )
-    return Diagnostics(problems, table, divergences, approximate="surrogate" in idata.attrs)
+    return Diagnostics(
+        problems,
+        table,
+        divergences,
+        approximate="surrogate" in idata.attrs,
+        hyperparameters=_hyperparameters(posterior, draws),
+    )
+
+
+def _hyperparameters(posterior: xr.DataTree, draws: Draws) -> pd.DataFrame:
+    """Every variable that is one number, or one for each order or each of not too many inputs."""
+    watched = {}
+    for name, own in posterior.data_vars.items():
+        if own.ndim == 2 and name != "noise_sd":
+            watched[name] = draws[str(name)]
+        elif (
+            own.dims[2:] in (("order",), ("input",))
+            and own.shape[2] <= _MOST_LISTED
+            and name != "input_share"
+        ):
+            labels = (f"{name}[{label}]" for label in own[own.dims[2]].values)
+            watched |= dict(zip(labels, draws[str(name)].T, strict=True))
+    values = np.reshape(list(watched.values()), (len(watched), len(draws["noise_sd"])))
+    return convergence(values, posterior.sizes["chain"]).set_axis(pd.Index(watched, name="name"))

@@ -24,7 +24,7 @@ from .shares.collinearity import collinear_sets, collinearity_notes
 from .shares.relevance import Grouping, Shares, groups_of, ranking, shares_of
 from .shares.remainder import TermsAndRemainder
 from .shares.sensitivity import sensitivity, sensitivity_notes
-from .summaries import CI_PROB, SURE, summarise
+from .summaries import CI_PROB, SURE, pointwise_for, summarise
 
 _BRIEF_DRAWS, _FEW_DRAWS = 1000, 100
 REMAINDER = "remainder"
@@ -205,14 +205,19 @@ class Explanation(display.Display):
 
     @one_blas_thread()
     def effect(
-        self, term: str | Sequence[str], *, latent: bool = False, ci_prob: float = CI_PROB
+        self,
+        term: str | Sequence[str],
+        *,
+        latent: bool = False,
+        simultaneous: bool = False,
+        ci_prob: float = CI_PROB,
     ) -> pd.DataFrame:
         """A main effect such as "weight", or an interaction such as "weight:year", on a grid.
 
         Values are in the target's units, as departures from the average. An interaction is what
         its inputs do together beyond their main effects. Under a link or at a bound they are the
         change from a typical row, and for a time to an event they are time ratios. With `latent` they are
-        the term itself, on the link's scale.
+        the term itself, on the link's scale. A `simultaneous` band holds the whole curve at once.
         """
         check_fraction("ci_prob", ci_prob)
         inputs = effects.term_inputs(term, self.table.names)
@@ -221,6 +226,8 @@ class Explanation(display.Display):
         if self._explicit and ordered not in split.terms:
             raise unknown("term", term, self._problem.block.coords["term"])
         scale, effect = self.table.scale, split.effect(ordered, points)
+        if simultaneous:
+            ci_prob = pointwise_for(effect, ci_prob)
         if latent or (scale.link == "identity" and not self.table.is_clipped):
             return self._marked(table.join(scale.unit * summarise(effect, ci_prob)))
         if self.effects_are_ratios:
@@ -304,7 +311,7 @@ class Explanation(display.Display):
 
     def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
         """Put any warning in a table's corner, where it shows as text and as HTML."""
-        return table.rename_axis(columns=self._diagnostics.label)
+        return table.rename_axis(columns=self._diagnostics.mark)
 
     def page(self) -> display.Page:
         return self._page

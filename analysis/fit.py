@@ -1,25 +1,33 @@
 """The result of `pmr.fit`."""
 
+import warnings
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from ..inference.results import flatten
-from ..inference.settings import one_blas_thread
+from ..inference.settings import THRESHOLD, one_blas_thread
 from ..models.algebra.chunks import Draws
-from ..tables.errors import InputError, check_fraction
+from ..tables.errors import InputError, check_count, check_fraction, unknown
 from ..tables.frames import Data, as_frame
 from ..tables.table import Rows
 from . import display
+from .arviz_groups import arviz_groups
 from .explanation import Explanation
 from .predictive import prediction, survival
-from .predictive.loo import held_out_predictor, loo, loo_pit, thinning
+from .predictive.loo import loo, loo_pit, thinning
 from .predictive.neighbours import Neighbours
+from .predictive.outside import is_new_combination, is_past_the_range
 from .predictive.residuals import residual_autocorrelation, residual_notes, set_aside
 from .predictive.shared_noise import variance_components, with_effects
+from .questions import contrast, explain
+from .questions.performance import HeldOut, Scorer, with_errors
+from .questions.subsets import Subsets, subsets
 from .storage import netcdf
 from .storage.files import PathLike
 from .storage.parts import Parts
@@ -28,6 +36,9 @@ from .summaries import CI_PROB
 if TYPE_CHECKING:
     import arviz as az
     import pymc as pm
+
+_MOST_DRAWN = 5e8  # rows x draws
+_CONTRAST_DRAWS, _SCORED_DRAWS = 1000, 200
 
 
 class Fit(Explanation):
@@ -96,17 +107,187 @@ class Fit(Explanation):
         return self._problem.block
 
     @one_blas_thread()
-    def predict(self, new: Data, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
+    def predict(
+        self,
+        new: Data,
+        *,
+        kind: Literal["observation", "mean"] = "observation",
+        ci_prob: float = CI_PROB,
+    ) -> pd.DataFrame:
         """The mean, sd and interval of a new observation at each row, noise included.
 
         For a binary target they are those of the event's probability. An ordinal one also has a column
         for each level's. The rows need any exposure or trials, and censoring is not applied. A row of a
         group or a time that the fit knows has its effects. Any other is taken for a new group.
+
+        With kind="mean", the sd and the interval are those of the row's mean, without the noise.
         """
+        if kind not in prediction.KINDS[:2]:
+            raise unknown("kind", kind, prediction.KINDS[:2])
         check_fraction("ci_prob", ci_prob)
         new = as_frame(new)
-        table = prediction.predict(self._problem, *self._for_rows(new), ci_prob)
+        table = prediction.predict(self._problem, *self._for_rows(new), ci_prob, kind)
         return self._marked(table.set_axis(new.index))
+
+    @one_blas_thread()
+    def draws(
+        self,
+        new: Data,
+        kind: Literal["mean", "observation", "latent"] = "mean",
+        *,
+        random_seed: int | np.random.Generator | None = 0,
+    ) -> xr.DataArray:
+        """Posterior draws at each row, with the dimensions chain, draw and row.
+
+        They are of the target's "mean", of a new "observation", or of the "latent" predictor on the link's
+        scale. Groups and times count as in `predict`. The seed is that of the observations' noise.
+        """
+        if kind not in prediction.KINDS:
+            raise unknown("kind", kind, prediction.KINDS)
+        new, sizes = as_frame(new), self.idata["posterior"].sizes
+        if (cells := len(new) * sizes["chain"] * sizes["draw"]) > _MOST_DRAWN:
+            raise InputError(
+                f"Draws at {len(new):,} rows would take {cells * 8e-9:.0f} GB, and the limit is 4. Ask for "
+                "fewer rows at a time, or use predict."
+            )
+        rng = np.random.default_rng(random_seed)
+        drawn = prediction.draws_at(self._problem, *self._for_rows(new), kind, rng)
+        return prediction.labelled(drawn, sizes["chain"], new.index).rename(kind)
+
+    @one_blas_thread()
+    def outside(self, new: Data) -> pd.Series:
+        """Whether each row is past an input's range, has a new level, or is a new combination of inputs.
+
+        A combination is new if, among the inputs that may matter, it has more leverage than any fitted row.
+        """
+        values = self.table.encode(new := as_frame(new))
+        is_outside = is_past_the_range(self.table, values).any(axis=1)
+        is_outside |= is_new_combination(self.table, values, self._relevant)
+        return pd.Series(is_outside, new.index, name="outside")
+
+    @cached_property
+    def _relevant(self) -> list[int]:
+        return np.flatnonzero(self._draws["input_share"].mean(axis=0) > THRESHOLD / 2).tolist()
+
+    @one_blas_thread()
+    def contrast(
+        self,
+        name: Hashable,
+        start: Any,
+        end: Any,
+        *,
+        over: Data = None,
+        by: Hashable = None,
+        scale: Literal["difference", "ratio", "odds-ratio"] = "difference",
+        ci_prob: float = CI_PROB,
+    ) -> pd.DataFrame:
+        """How the target's mean changes when an input moves from `start` to `end` in every row.
+
+        `prob_sign` is the probability that the change has the sign of its mean. `outside` is the part of
+        the rows that the move takes outside the data; past a half, there is an `ExtrapolationWarning`.
+
+        Parameters
+        ----------
+        over
+            The rows to average over. Unset, the fitted ones.
+        by
+            A column whose values mark subgroups. A number with many values is cut at its quartiles.
+        scale
+            How the two averages are compared. They are for each unit of exposure, or each trial.
+        """
+        check_fraction("ci_prob", ci_prob)
+        move = contrast.encoded_move(self.table, name, start, end)
+        contrast.check_scale(self.table, scale)
+        rows = contrast.population(self.table, over, by)
+        draws = prediction.thinned(self._problem.block, self._draws, _CONTRAST_DRAWS)
+        result = contrast.contrast(self._problem, draws, move, rows, scale, self._relevant, ci_prob)
+        if (part := result["outside"].max()) > 0.5:
+            warnings.warn(
+                f"Moving {name!r} from {start!r} to {end!r} takes up to {part:.0%} of the rows outside the "
+                "data, so the contrast is an extrapolation.",
+                contrast.ExtrapolationWarning,
+                stacklevel=3,
+            )
+        return self._marked(result.rename_axis("name" if by is None else by))
+
+    @one_blas_thread()
+    def explain(
+        self, rows: Data, *, latent: bool = False, ci_prob: float = CI_PROB
+    ) -> pd.DataFrame:
+        """Each row's predicted mean as a "baseline" plus each input's Shapley part, indexed by (row, name).
+
+        The parts are in the target's units, or with `latent` on the link's scale. The effects of groups
+        and times that the fit knows are one more part, "random effects".
+        """
+        check_fraction("ci_prob", ci_prob)
+        draws, new = self._for_rows(rows := as_frame(rows))
+        explain.refuse_new_levels(self.table, rows, new.values)
+        table, has_effects = explain.explain(self._problem, draws, new, latent, ci_prob)
+        first, last = (
+            f"({n})" if n in self.table.names else n for n in ("baseline", "random effects")
+        )
+        names = [first, *self.table.names, *[last] * has_effects]
+        index = pd.MultiIndex.from_product(
+            [rows.index.to_flat_index(), names], names=["row", "name"]
+        )
+        return self._marked(table.set_axis(index))
+
+    @one_blas_thread()
+    def performance(self, new: Data = None, *, ci_prob: float = CI_PROB) -> pd.DataFrame:
+        """Held-out scores in the target's units, with their standard errors.
+
+        They are of `new` rows, or of the fitted ones by leaving out each row, group or block of time.
+        `coverage` is that of the `ci_prob` intervals, and `log_density` is the mean for a row.
+        """
+        check_fraction("ci_prob", ci_prob)
+        if new is None:
+            return self._marked(with_errors(self._held_out.scores(ci_prob)))
+        new = as_frame(new)
+        if not len(new := new[~np.isnan(self.table.target_of(new)[0])]):
+            raise InputError(
+                f"None of these rows has a value of {self.table.target_name!r} to score."
+            )
+        predicted = self.predict(new, ci_prob=ci_prob)
+        scores = Scorer.of(self.table, new).scores(
+            mean := predicted["mean"].to_numpy(),
+            predicted[["lower", "upper"]].to_numpy(),
+            self.log_density(new).to_numpy(),
+            order=mean,
+        )
+        return self._marked(with_errors(scores))
+
+    @cached_property
+    def _held_out(self) -> HeldOut:
+        draws = prediction.thinned(self._problem.block, self._draws, _SCORED_DRAWS)
+        return HeldOut(self._problem, self._cross_validated_draws, draws)
+
+    @cached_property
+    def _cross_validated_draws(self) -> Draws:
+        return flatten(
+            self.idata, thinning(self._problem, len(self._draws["noise_sd"]), briefly=True)
+        )
+
+    @one_blas_thread()
+    def subsets(self, most: int = 20) -> Subsets:
+        """The best inputs of each size up to `most`, and what is lost without each input.
+
+        The posterior is projected onto each set of inputs, so nothing is refitted.
+        """
+        check_count("most", most)
+        share = self._draws["input_share"].mean(axis=0)
+        found = subsets(self._held_out, share, most)
+        return replace(
+            found, **{n: self._marked(getattr(found, n)) for n in ("path", "dropped", "whole")}
+        )
+
+    @one_blas_thread()
+    def to_arviz(self) -> xr.DataTree:
+        """A DataTree for `az.loo`, `az.compare`, `az.plot_ppc_dist`, `az.psense_summary` and the like.
+
+        Its posterior and prior have the inputs' shares and the leading hyperparameters. Its log likelihood
+        is of single rows, given their random effects. `fit.loo()` leaves out whole groups.
+        """
+        return arviz_groups(self.model, self._problem, self.idata, self.pymc_model)
 
     @one_blas_thread()
     def log_density(self, new: Data) -> pd.Series:
@@ -136,18 +317,12 @@ class Fit(Explanation):
     def concordance(self, new: Data = None) -> float:
         """Harrell's C: how often the predictions put two times in their right order. Chance gives 0.5.
 
-        It is of `new` rows, or of the fitted ones by leave-one-out cross-validation.
+        It is of `new` rows, or of the fitted ones by cross-validation.
         """
         self._require_times("concordance")
-        table = self.table
-        if new is None:
-            rows, mean, _, weight = held_out_predictor(self._problem, self._few_draws)
-            own = self._problem.response.take(rows)
-            return survival.concordance(
-                (mean * weight).sum(axis=1), own.observed, own.censored, own.weight
-            )
-        (time, censored), weights = table.target_of(new), table.amounts_of(table.weights, new)
-        return survival.concordance(self.predict(new)["mean"].to_numpy(), time, censored, weights)
+        if np.isnan(found := self.performance(new)["mean"]["concordance"]):
+            raise InputError("Concordance needs an event that comes before another row's time.")
+        return float(found)
 
     @one_blas_thread()
     def survival_curves(self) -> pd.DataFrame:
@@ -166,8 +341,7 @@ class Fit(Explanation):
         places: Any = rows.places
         if Neighbours.are_needed(self.table):
             places[:, -1] = self._neighbours.times_of(rows.values)
-        is_known = (places[:, :-1] >= 0).any() or not np.isnan(places[:, -1]).all()
-        return self._draws_with_effects if is_known else self._draws, rows
+        return self._draws_with_effects if rows.has_places else self._draws, rows
 
     @cached_property
     def _neighbours(self) -> Neighbours:
@@ -189,7 +363,7 @@ class Fit(Explanation):
     @one_blas_thread()
     def loo_pit(self) -> pd.Series:
         """Where each target falls in its leave-one-out predictive distribution: ideally uniform."""
-        return loo_pit(self._problem, self._few_draws)
+        return loo_pit(self._problem, self._cross_validated_draws)
 
     @one_blas_thread()
     def fitted(self, *, most: int | None = None, ci_prob: float = CI_PROB) -> pd.DataFrame:
@@ -212,11 +386,16 @@ class Fit(Explanation):
         """Write one netCDF file, for `pmr.load` or ArviZ. It holds the fitted rows too."""
         netcdf.write(path, Parts.of(self.model, self._problem, self._choices), self.idata)
 
-    def report(self, path: PathLike) -> None:
-        """Write one HTML file that opens offline: the answer, the plots and the checks."""
+    def report(
+        self, path: PathLike, *, title: str | None = None, labels: Mapping[Any, str] | None = None
+    ) -> None:
+        """Write one HTML file that opens offline: the answer, the plots and the checks.
+
+        `labels` gives the reader's names for inputs and the target, such as {"bmi": "Body mass index"}.
+        """
         from ..report.page import write_report
 
-        write_report(self, path)
+        write_report(self, path, title, labels)
 
 
 def load(path: PathLike) -> Fit:

@@ -5,6 +5,8 @@ from .analysis.diagnostics import Diagnostics as Diagnostics
 from .analysis.fit import Fit as Fit
 from .analysis.fit import load as load
 from .analysis.pipeline import fit as fit
+from .analysis.questions.contrast import ExtrapolationWarning as ExtrapolationWarning
+from .analysis.questions.subsets import Subsets as Subsets
 from .analysis.studies.comparison import Comparison as Comparison
 from .analysis.studies.comparison import compare as compare
 from .analysis.studies.stability import Stability as Stability
@@ -42,6 +44,8 @@ from .report.fitting import plot_objective as plot_objective
 from .report.fitting import plot_predictions as plot_predictions
 from .report.fitting import plot_search_path as plot_search_path
 from .report.fitting import plot_survival as plot_survival
+from .report.questions import plot_explanation as plot_explanation
+from .report.questions import plot_subsets as plot_subsets
 from .report.ranking import plot_interactions as plot_interactions
 from .report.ranking import plot_rank_probabilities as plot_rank_probabilities
 from .report.ranking import plot_relevance as plot_relevance

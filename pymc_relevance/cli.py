@@ -22,6 +22,7 @@ _EXAMPLES = """examples:
   pymc-relevance report --example auto-mpg --output report.html
   pymc-relevance report cars.csv --target mpg --output cars.html --save cars.nc
   pymc-relevance predict cars.nc new-cars.csv
+  pymc-relevance explain cars.nc new-cars.csv
   pymc-relevance rank --example auto-mpg
   pymc-relevance rank cars.csv --target mpg --inputs weight year --by term --format json --seed 1
 """
@@ -46,20 +47,34 @@ def _parser() -> _Parser:
     report.add_argument(
         "--output", metavar="FILE", default="report.html", help="default: report.html"
     )
+    report.add_argument("--title", help="the report's heading")
+    report.add_argument(
+        "--label",
+        nargs=2,
+        metavar=("COL", "TEXT"),
+        action="append",
+        help="a column's name for the reader; repeat it",
+    )
     rank = command("rank", "rank inputs or terms by their share of the target's variance")
     _add_fitting(rank)
     rank.add_argument("--by", choices=["input", "term"], default="input", help="default: input")
     rank.add_argument(
         "--format", choices=["table", "csv", "json"], default="table", help="default: table"
     )
-    predict = command("predict", "predict the target of new rows from a saved fit")
-    predict.add_argument("fit", help="a file from --save")
-    predict.add_argument("file", help=_FILE)
-    _add_reading(predict)
-    predict.add_argument(
+    _add_new_rows(command("predict", "predict the target of new rows from a saved fit"))
+    explain = command("explain", "split each new row's prediction among the inputs of a saved fit")
+    _add_new_rows(explain)
+    explain.add_argument("--latent", action="store_true", help="give the parts on the link's scale")
+    return parser
+
+
+def _add_new_rows(command: argparse.ArgumentParser) -> None:
+    command.add_argument("fit", help="a file from --save")
+    command.add_argument("file", help=_FILE)
+    _add_reading(command)
+    command.add_argument(
         "--format", choices=["table", "csv", "json"], default="csv", help="default: csv"
     )
-    return parser
 
 
 def _add_fitting(command: argparse.ArgumentParser) -> None:
@@ -111,11 +126,8 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(arguments)
-    if (
-        options.command != "predict"
-        and options.file is not None
-        and options.target is options.formula is None
-    ):
+    is_fitting = "fit" not in options
+    if is_fitting and options.file is not None and options.target is options.formula is None:
         parser.error("Name the column to explain, with --target.")
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot spell
@@ -127,4 +139,4 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error(str(error))
     except KeyboardInterrupt:
         return INTERRUPTED
-    return INTERRUPTED if options.command != "predict" and "interrupted" in fit.idata.attrs else 0
+    return INTERRUPTED if is_fitting and "interrupted" in fit.idata.attrs else 0

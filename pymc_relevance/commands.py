@@ -33,7 +33,7 @@ def rank(options: Namespace) -> pmr.Fit:
 
 def report(options: Namespace) -> pmr.Fit:
     fit = _fit(options, options.output)
-    fit.report(options.output)
+    fit.report(options.output, title=options.title, labels=dict(options.label or ()))
     print(options.output)
     return fit
 
@@ -41,16 +41,32 @@ def report(options: Namespace) -> pmr.Fit:
 def predict(options: Namespace) -> pmr.Fit:
     fit = pmr.load(options.fit)
     rows = _read(options)
-    table = fit.predict(rows).rename_axis("line")
+    table = fit.predict(rows).assign(outside=fit.outside(rows).to_numpy()).rename_axis("line")
     unknown_cells = fit.table.unknown(fit.table.encode(rows)).sum(axis=0)
     for name, count in zip(fit.table.names, unknown_cells, strict=True):
         if count:
             _tell(
                 f"{name} has a new level or a missing value in {count} rows, so their intervals are wider."
             )
+    if count := table["outside"].sum():
+        _tell(
+            f"{count} of the {len(table)} rows lie outside the data, and the column 'outside' marks them."
+        )
+    return _printed(table, options.format, fit)
+
+
+def explain(options: Namespace) -> pmr.Fit:
+    fit = pmr.load(options.fit)
+    table = fit.explain(_read(options), latent=options.latent).rename_axis(["line", "name"])
+    if options.format == "table":
+        table = table.rename(index=printable, level="name")
+    return _printed(table, options.format, fit)
+
+
+def _printed(table: pd.DataFrame, form: str, fit: pmr.Fit) -> pmr.Fit:
     if not fit.diagnostics().ok:
         _tell(fit.diagnostics().verdict)
-    print(table.to_string() if options.format == "table" else _rows(table, options.format, fit))
+    print(table.to_string() if form == "table" else _rows(table, form, fit))
     return fit
 
 

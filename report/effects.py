@@ -18,11 +18,13 @@ from ..analysis.summaries import CI_PROB
 from ..tables.errors import InputError
 from .style import (
     BLUE,
+    COLOURS,
     DIVERGING,
     GREY,
     MOST_ROWS,
     WIDTH,
     chosen,
+    label_of,
     panel,
     rows_panel,
     stamped,
@@ -34,26 +36,36 @@ _MOST_MARKS = 1000
 _MOST_TICKS = 12
 _FAINTEST = 0.06
 _SLICES = 3
+_RARE = 0.1  # of the rows
 
 type Term = str | Sequence[str]
 
 
 @styled()
-def plot_effect(fit: Explanation, term: Term, *, ci_prob: float = CI_PROB, ax: Any = None) -> Any:
+def plot_effect(
+    fit: Explanation,
+    term: Term,
+    *,
+    simultaneous: bool = False,
+    ci_prob: float = CI_PROB,
+    ax: Any = None,
+) -> Any:
     """`fit.effect(term)`, and the Axes that it is on.
 
     A main effect has its band, and a rug of the data. A pair is a surface that fades where
-    `fit.support(term)` does. A three-way term is a surface at up to three values of one input: it
-    takes and returns a list of Axes.
+    `fit.support(term)` does; or if one input has a few levels, a curve and a band for each. A three-way
+    term is a surface at up to three values of one input: it takes and returns a list of Axes.
     """
     names = [fit.table.names[index] for index in term_inputs(term, fit.table.names)]
     if len(names) > 3:
         raise InputError(
             "A plot can show a term of up to three inputs. fit.effect has its numbers."
         )
-    effect = fit.effect(names, ci_prob=ci_prob)
+    effect = fit.effect(names, simultaneous=simultaneous, ci_prob=ci_prob)
     if len(names) == 1:
         return stamped(_main_effect(fit, names[0], effect, ax), fit)
+    if len(names) == 2 and (across := _input_of_few_levels(fit, names, effect)) is not None:
+        return stamped(_curves(fit, names, effect, across, ax), fit)
     effect = (
         effect.iloc[:, : len(names)]
         .set_axis(range(len(names)), axis=1)
@@ -87,7 +99,11 @@ def plot_effect(fit: Explanation, term: Term, *, ci_prob: float = CI_PROB, ax: A
 
 @styled()
 def plot_effects(
-    fit: Explanation, inputs: Iterable[str] | None = None, *, ci_prob: float = CI_PROB
+    fit: Explanation,
+    inputs: Iterable[str] | None = None,
+    *,
+    simultaneous: bool = False,
+    ci_prob: float = CI_PROB,
 ) -> Figure:
     """Main effects side by side, most relevant first. Unset, those of the leading nine inputs."""
     import matplotlib.pyplot as plt
@@ -101,7 +117,7 @@ def plot_effects(
     for place, name in enumerate(names, 1):
         ax = figure.add_subplot(rows, columns, place)
         if name in mains:
-            axes[name] = plot_effect(fit, [name], ci_prob=ci_prob, ax=ax)
+            axes[name] = plot_effect(fit, [name], simultaneous=simultaneous, ci_prob=ci_prob, ax=ax)
         else:
             ax.set(xlabel=text(name, 40), xticks=[], yticks=[])
             ax.text(0.5, 0.5, "No main effect was kept", ha="center", transform=ax.transAxes)
@@ -127,7 +143,7 @@ def _quantity(fit: Explanation, kind: str) -> str:
     if fit.effects_are_ratios:
         return f"{kind}, as a time ratio"
     names = {"logit": "the probability", "success": "the probability"}
-    target = "the rate" if fit.table.has("exposure") else fit.table.target_name
+    target = "the rate" if fit.table.has("exposure") else label_of(fit.table.target_name)
     return text(f"{kind} on {names.get(fit.table.link, target)}", 30)
 
 
@@ -141,35 +157,119 @@ def _main_effect(fit: Explanation, name: str, effect: pd.DataFrame, ax: Axes | N
     ax, x = panel(ax, 3), effect.iloc[:, 0]
     curve = effect[x.notna()]
     ax.axhline(int(fit.effects_are_ratios), color=GREY, linewidth=0.6)
-    ax.fill_between(x.dropna(), curve["lower"], curve["upper"], color=BLUE, alpha=0.25, linewidth=0)
-    ax.plot(
-        x.dropna(),
-        curve["mean"],
-        color=BLUE,
-        marker="o" if len(curve) <= _MOST_TICKS else "",
-        markersize=4,
-    )
-    rug = _rows_of(fit, [name])[name].dropna()
-    ax.plot(
-        rug, np.full(len(rug), 0.02), "|", color=GREY, alpha=0.4, transform=ax.get_xaxis_transform()
-    )
-    for _, gap in effect[x.isna()].iterrows():
-        beside: Any = {"transform": ax.get_yaxis_transform(), "color": BLUE, "clip_on": False}
-        ax.plot([1.04, 1.04], [gap["lower"], gap["upper"]], **beside)
-        ax.plot(1.04, gap["mean"], "o", markersize=4, **beside)
-        ax.text(
-            1.04,
-            -0.02,
-            "missing",
-            transform=ax.transAxes,
-            rotation=90,
-            ha="center",
-            va="top",
-            size=8,
+    _curve(ax, x.dropna(), curve, BLUE)
+    if len(curve) == 2:
+        _two_ticks(ax, x.dropna())
+    else:
+        rug = _rows_of(fit, [name])[name].dropna()
+        ax.plot(
+            rug,
+            np.full(len(rug), 0.02),
+            "|",
+            color=GREY,
+            alpha=0.4,
+            transform=ax.get_xaxis_transform(),
         )
-    _few_ticks(ax, x)
+        _few_ticks(ax, x)
+    for _, gap in effect[x.isna()].iterrows():
+        _missing_level(ax, gap, _is_rarely_missing(fit, name) and len(curve) > 1)
     ax.set(xlabel=text(name, 40), ylabel=_quantity(fit, "Effect"))
     return ax
+
+
+def _curve(ax: Axes, x: Any, curve: pd.DataFrame, colour: str, as_points: bool = False) -> Any:
+    """A line in its band. Nothing lies between two values, so those are points with intervals."""
+    if as_points or len(curve) == 2:
+        ax.vlines(x, curve["lower"], curve["upper"], color=colour)
+        return ax.plot(x, curve["mean"], "o", color=colour, markersize=5)[0]
+    ax.fill_between(x, curve["lower"], curve["upper"], color=colour, alpha=0.22, linewidth=0)
+    marker = "o" if len(curve) <= _MOST_TICKS else ""
+    return ax.plot(x, curve["mean"], color=colour, marker=marker, markersize=4)[0]
+
+
+def _two_ticks(ax: Axes, x: pd.Series) -> None:
+    ax.set_xticks(x)
+    ax.margins(x=0.5)
+
+
+def _is_rarely_missing(fit: Explanation, name: str) -> bool:
+    return bool(np.isnan(fit.table.values[:, fit.table.names.index(name)]).mean() < _RARE)
+
+
+def _missing_level(ax: Axes, gap: pd.Series, is_rare: bool) -> None:
+    """Beside the curve. A rare one's wide interval is cut at the axis, and an arrow says so."""
+    low, high = ax.get_ylim()
+    if is_rare:
+        ax.set_ylim(low, high)
+    else:
+        ax.set_ylim(low := min(low, gap["lower"]), high := max(high, gap["upper"]))
+    beside: Any = {"transform": ax.get_yaxis_transform(), "color": BLUE, "clip_on": False}
+    ax.plot([1.04, 1.04], np.clip([gap["lower"], gap["upper"]], low, high), **beside)
+    marks = {"o": low <= gap["mean"] <= high, "v": gap["lower"] < low, "^": gap["upper"] > high}
+    for (marker, is_shown), height in zip(marks.items(), (gap["mean"], low, high), strict=True):
+        if is_shown:
+            ax.plot(1.04, height, marker, markersize=4, **beside)
+    ax.text(
+        1.04, -0.03, "missing", transform=ax.transAxes, rotation=90, ha="center", va="top", size=8
+    )
+
+
+def _input_of_few_levels(fit: Explanation, names: list[str], effect: pd.DataFrame) -> int | None:
+    """Of a pair, the category or two-valued input that can have a curve for each of its levels."""
+    counts = [effect.iloc[:, place].nunique() for place in (0, 1)]
+    for place in np.argsort(counts, kind="stable").tolist():
+        is_few = counts[place] <= (len(COLOURS) - 1 if _is_category(fit, names[place]) else 2)
+        if is_few and not (_is_category(fit, names[1 - place]) and counts[1 - place] > _MOST_TICKS):
+            return place
+    return None
+
+
+def _curves(
+    fit: Explanation, names: list[str], effect: pd.DataFrame, across: int, ax: Axes | None
+) -> Axes:
+    """Each level's curve runs over the range that its own rows have."""
+    ax, along, rows = panel(ax, 3.5), names[1 - across], _rows_of(fit, names)
+    effect = effect[effect.iloc[:, 1 - across].notna()]
+    if _is_rarely_missing(fit, names[across]):
+        effect = effect[effect.iloc[:, across].notna()]
+    (codes, levels), x = (
+        pd.factorize(effect.iloc[:, across], use_na_sentinel=False),
+        effect.iloc[:, 1 - across],
+    )
+    places, ticks = pd.factorize(x)
+    is_discrete, handles = _is_category(fit, along) or len(ticks) == 2, []
+    ax.axhline(int(fit.effects_are_ratios), color=GREY, linewidth=0.6)
+    for code, (level, colour) in enumerate(zip(levels, COLOURS, strict=False)):
+        own, column = codes == code, rows[names[across]]
+        if is_discrete:
+            shift = 0.5 * ((code + 0.5) / len(levels) - 0.5)
+            handles.append(_curve(ax, places[own] + shift, effect[own], colour, as_points=True))
+            continue
+        seen = rows[along][column.isna() if pd.isna(level) else column == level].dropna()
+        if len(seen) and (inside := own & x.between(seen.min(), seen.max()).to_numpy()).sum() > 2:
+            own = inside
+        handles.append(_curve(ax, x[own], effect[own], colour))
+    if is_discrete:
+        labels = [text(_plain(tick), 14, 1) for tick in ticks]
+        ax.set_xticks(range(len(ticks)), labels, rotation=90 * (sum(map(len, labels)) > 36))
+    else:
+        _few_ticks(ax, x)
+    ax.legend(
+        handles,
+        [text(_plain(level), 16, 1) for level in levels],
+        title=text(names[across], 36, 1),
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=min(len(levels), 3),
+        alignment="left",
+        borderaxespad=0.2,
+    )
+    ax.set(xlabel=text(along, 40), ylabel=_quantity(fit, "Joint effect"))
+    return ax
+
+
+def _plain(value: object) -> object:
+    return f"{value:.4g}" if isinstance(value, float) and not np.isnan(value) else value
 
 
 def _few_ticks(ax: Axes, values: pd.Series) -> None:
@@ -189,6 +289,10 @@ def _levels(fit: Explanation, name: str, effect: pd.DataFrame, ax: Axes | None) 
     ax.axvline(int(fit.effects_are_ratios), color=GREY, linewidth=0.6)
     ax.hlines(rows, effect["lower"], effect["upper"], color=BLUE)
     ax.plot(effect["mean"], rows, "o", color=BLUE, markersize=5)
+    if _is_rarely_missing(fit, name) and (is_level := effect.iloc[:, 0].notna()).sum() > 1:
+        ends = effect[["lower", "upper"]][is_level].to_numpy().ravel()
+        ends = np.r_[ends, int(fit.effects_are_ratios), effect["mean"]]
+        ax.set_xlim(ends.min() - (pad := 0.05 * np.ptp(ends) + 1e-12), ends.max() + pad)
     _few_ticks(ax, effect["mean"])
     ax.set(xlabel=_quantity(fit, "Effect"), ylabel=text(name, max(4 * len(effect), 18), 3))
     if total > MOST_ROWS:
@@ -272,8 +376,7 @@ def _slices(
         _surface(
             fit, others, effect[codes[0] == code].drop(columns=across), colours, ax, marks=False
         )
-        value = codes[1][code]
-        shown = f"{value:.4g}" if isinstance(value, float) else value
+        shown = _plain(codes[1][code])
         ax.set_title(
             f"{text(names[across], 20, 1)} = {text(shown, 12, 1)}", loc="left", size=9, pad=12
         )

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..analysis.summaries import CI_PROB
 from ..tables.errors import InputError
-from .style import BLUE, GREY, VERMILION, chosen, panel, rows_panel, stamped, styled, text
+from .style import BLUE, GREY, VERMILION, chosen, label_of, panel, rows_panel, stamped, styled, text
 
 if TYPE_CHECKING:
     from ..analysis.fit import Fit
@@ -64,7 +64,7 @@ def plot_predictions(fit: Fit, *, ci_prob: float = CI_PROB, ax: Axes | None = No
                 ax.plot(own["mean"], own["observed"], arrow, fillstyle="none", label=label, **style)
     ends = table["mean"].agg(["min", "max"])
     ax.plot(ends, ends, color=GREY, linewidth=0.8)
-    name = fit.table.target_name
+    name = label_of(fit.table.target_name)
     ax.xaxis.set_major_locator(MaxNLocator(5))
     ax.set(xlabel=text(f"Predicted {name}", 40), ylabel=text(f"Observed {name}", 32))
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0, handletextpad=0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from importlib.resources import files
 from io import BytesIO
@@ -17,14 +17,18 @@ from matplotlib.lines import Line2D
 
 from ..analysis.storage.files import PathLike, check_writable, replacing
 from ..models.ard_network import ArdNetwork
-from ..tables.vetting import LEAKAGE
+from ..tables.errors import InputError, unknown
 from . import answer, checks, effects, fitting, ranking
-from .style import any_script, styled
+from .changes import changes
+from .questions import plot_subsets
+from .style import any_script, label_of, labelled, styled
+from .wording import SCORES, listed, number, quantity
 
 if TYPE_CHECKING:
     from ..analysis.fit import Fit
 
 _MAIN_EFFECTS, _INTERACTIONS, _TERM_ROWS, _WORST_CHECKS = 12, 6, 20, 5
+_SUBSETS = 12
 _MOST_VECTOR_POINTS = 150  # more are smaller as pixels
 _WORTH_DRAWING = 0.1  # prob
 _SVG: Any = {
@@ -39,32 +43,72 @@ class Picture(NamedTuple):
     caption: str
 
 
-def write_report(fit: Fit, path: PathLike) -> None:
+def write_report(
+    fit: Fit, path: PathLike, title: str | None, labels: Mapping[Any, str] | None
+) -> None:
     check_writable(path)
-    inputs, terms = fit.relevance(), fit.relevance(by="term")
-    members = fit.terms
+    with labelled(_checked(fit, labels or {})):
+        page = _page(fit, title)
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="xmlcharrefreplace")
+
+
+def _checked(fit: Fit, labels: Mapping[Any, str]) -> dict[str, str]:
+    """With the labels of terms added."""
+    if not isinstance(labels, Mapping):
+        raise InputError("labels must be a dictionary, such as {'bmi': 'Body mass index'}.")
+    table, given = fit.table, {str(name): str(label) for name, label in labels.items()}
+    columns = [*table.names, table.target_name, *(own.name for own in table.groupings)]
+    columns += [table.denominators.column.name] if table.denominators else []
+    if absent := [name for name in given if name not in columns]:
+        raise unknown("column to label", absent[0], columns)
+    terms = {label: ":".join(given.get(n, n) for n in names) for label, names in fit.terms.items()}
+    return terms | given
+
+
+def _page(fit: Fit, title: str | None) -> str:
+    inputs, terms, members = fit.relevance(), fit.relevance(by="term"), fit.terms
     interactions = terms.loc[[label for label in terms.index if len(members.get(label, ())) > 1]]
+    contrasts = changes(fit, inputs[inputs["prob"] > answer.LIKELY].head(_MAIN_EFFECTS), terms)
+    scores, subsets = fit.performance(), fit.subsets(_SUBSETS) if len(inputs) > 1 else None
     with styled(), plt.ioff(), any_script():
         pictures = {
             "ranking": _ranking(fit, interactions),
             "effects": _effects(fit, inputs, interactions),
+            "subsets": [
+                _picture(
+                    plot_subsets(own),
+                    "The best inputs of each size, give or take a standard error.",
+                )
+                for own in filter(None, [subsets])
+            ],
             "predictions": _predictions(fit),
             "convergence": _convergence(fit),
         }
-    diagnostics = fit.diagnostics()
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    page = environment.from_string(_resource("page.html")).render(
+    environment.filters |= {"label": label_of, "listed": listed, "number": number}
+    diagnostics = fit.diagnostics()
+    return environment.from_string(_resource("page.html")).render(
         style=_resource("page.css"),
         fit=fit,
+        title=f"What drives {label_of(fit.table.target_name)}?" if title is None else str(title),
         model_name=type(fit.model).__name__,
+        leading=answer.leading(inputs, contrasts),
+        variance_of=answer.variance_of(fit),
+        prediction=answer.prediction(fit, scores),
+        caveat=answer.caveat(fit, inputs),
         sentences=answer.sentences(fit, inputs, interactions),
-        trust=answer.trust(fit),
-        warnings=[note for note in fit.notes if LEAKAGE in note][:2],
         inputs=inputs.join(fit.findings()),
-        interactions=interactions[interactions["prob"] > _WORTH_DRAWING].head(_TERM_ROWS),
+        interactions=terms[terms["prob"] > _WORTH_DRAWING]
+        .drop(inputs.index, errors="ignore")
+        .head(_TERM_ROWS),
         components=fit.variance_components(),
+        contrasts=contrasts.values(),
+        quantity=quantity(fit),
+        scores=scores.rename(SCORES),
+        subsets=subsets,
         pictures=pictures,
         worst=diagnostics.table.dropna(subset="ess_bulk")
         .sort_values("ess_bulk")
@@ -72,8 +116,6 @@ def write_report(fit: Fit, path: PathLike) -> None:
         notes=fit.page().notes,
         versions={name: version(name) for name in ("pymc", "arviz", "numpy")},
     )
-    with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="xmlcharrefreplace")
 
 
 def _resource(name: str) -> str:
@@ -117,11 +159,12 @@ def _effects(fit: Fit, inputs: pd.DataFrame, interactions: pd.DataFrame) -> list
     axes = [effects.plot_effect(fit, [name]) for name in mains]
     effects.share_limits(fit, dict(zip(mains, axes, strict=True)))
     pictures = [
-        _picture(ax, f"The main effect of {name}.") for name, ax in zip(mains, axes, strict=True)
+        _picture(ax, f"The main effect of {label_of(name)}.")
+        for name, ax in zip(mains, axes, strict=True)
     ]
     likely = [terms[label] for label in interactions.index[interactions["prob"] > answer.LIKELY]]
     return pictures + [
-        _picture(effects.plot_effect(fit, term), f"What {answer.listed(list(term))} add together.")
+        _picture(effects.plot_effect(fit, term), f"What {listed(list(term))} add together.")
         for term in [term for term in likely if len(term) <= 3][:_INTERACTIONS]
     ]
 

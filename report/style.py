@@ -1,8 +1,9 @@
 """One look for every plot, in Okabe and Ito's colours, which colour-blind readers can tell apart."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from textwrap import wrap
 from typing import Any
 
@@ -56,9 +57,26 @@ def any_script() -> Iterator[None]:
         yield
 
 
+_LABELS: ContextVar[Mapping[str, str]] = ContextVar("labels")
+
+
+@contextmanager
+def labelled(labels: Mapping[str, str]) -> Iterator[None]:
+    """Inside it, plots and sentences give the reader's names in place of the columns' own."""
+    token = _LABELS.set(labels)
+    try:
+        yield
+    finally:
+        _LABELS.reset(token)
+
+
+def label_of(name: object) -> str:
+    return _LABELS.get({}).get(str(name), str(name))
+
+
 def text(name: object, width: int = 22, lines: int = 2) -> str:
     """A user's text as a label: wrapped, cut in the middle if too long, and never mathematics."""
-    label = "(missing)" if pd.isna(name) else printable(name)
+    label = "(missing)" if pd.isna(name) else printable(label_of(name))
     if len(label) > (room := width * lines):
         label = f"{label[: room // 2]}…{label[1 + room // 2 - room :]}"
     parts = wrap(label, width)
@@ -124,7 +142,7 @@ def chosen(names: Iterable[str], asked: Iterable[str] | None, kind: str = "input
 def stamped(ax: Axes, fit: Explanation, shown: int = 0, total: int = 0) -> Axes:
     """A plot travels without its fit, so it carries the fit's warning and says what it leaves out."""
     checks = fit.diagnostics()
-    remarks = [f"{shown} of {total} shown"] * (shown < total) + [checks.label] * bool(checks.label)
+    remarks = [f"{shown} of {total} shown"] * (shown < total) + [checks.mark] * bool(checks.mark)
     if remarks:
         colour = GREY if checks.ok else VERMILION
         ax.set_title("; ".join(map(str, remarks)), loc="right", size=8, color=colour)

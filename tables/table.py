@@ -30,6 +30,14 @@ class Rows(NamedTuple):
     places: np.ndarray | None = None  # as `Table.places` gives them. Unset, they are in new groups.
     denominator: np.ndarray | None = None
 
+    @property
+    def has_places(self) -> bool:
+        """Whether any row is in a group that the fit knows, or has a time."""
+        places = self.places
+        return places is not None and bool(
+            (places[:, :-1] >= 0).any() or not np.isnan(places[:, -1]).all()
+        )
+
     def take(self, rows: np.ndarray | slice) -> "Rows":
         return Rows(self.values[rows], *(None if own is None else own[rows] for own in self[1:]))
 

@@ -5,11 +5,11 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from pymc_relevance.tables.preparation import prepare
 from scipy import stats
 from scipy.special import logsumexp
 
 import pymc_relevance as pmr
-from pymc_relevance.tables.preparation import prepare
 
 PLAIN = {"likelihood": "normal", "compress": False}
 
@@ -105,7 +105,7 @@ def rough_model(**options):
 
 def test_the_remainders_functions_have_its_kernel_as_their_covariance():
     table = prepare(
-        pd.concat([rough_table(), rough_table().head(3) + [0, 0, 1]]), "y", groups=False
+        pd.concat([rough_table(), rough_table().head(3).eval("y = y + 1")]), "y", groups=False
     )
     kernel = rough_model(nugget=0.3).bind(table).kernel
     points = kernel.features(table.values).T / [1.5, 3.0]

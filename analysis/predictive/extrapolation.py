@@ -46,7 +46,7 @@ def _wild_part(block: Block, draws: Draws, f: np.ndarray) -> np.ndarray:
     """
     few = select(draws, np.linspace(0, len(draws["noise_sd"]) - 1, _FITTED_DRAWS).astype(int))
     fitted = block.at_rows(few, block.table.sample_rows(_FITTED_ROWS))
-    centre, usual = np.median(f, axis=1), fitted.mean(axis=1)
+    centre, usual = f.mean(axis=1), fitted.mean(axis=1)
     scale, margin = block.table.scale, _NEAR * np.ptp(usual)
     highest = usual.max() + margin
     if scale.is_exponential or scale.link == "power":  # the margin is in the target's units

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _INTEGRATED_ROWS, _INTEGRATED_GROUP = 3000, 300
 _ROWS_A_THINNING = 30_000
 _REPLICATES = 5
-_USUAL_DRAWS, _REMAINDER_DRAWS = 1000, 100
+_USUAL_DRAWS, _REMAINDER_DRAWS = (1000, 100), (100, 32)  # in full, and briefly
 
 
 def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
@@ -50,11 +50,11 @@ def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
     )
 
 
-def thinning(problem: Problem, draws: int) -> int:
+def thinning(problem: Problem, draws: int, briefly: bool = False) -> int:
     """With a remainder, each draw costs a factorisation as large as the table. But that integrates out all
     but a few hyperparameters, so few draws serve."""
     is_costly = isinstance(problem.block, RemainderBlock) and _integrates(problem.table.group_codes)
-    return max(draws // (_REMAINDER_DRAWS if is_costly else _USUAL_DRAWS), 1)
+    return max(draws // (_REMAINDER_DRAWS if is_costly else _USUAL_DRAWS)[briefly], 1)
 
 
 def by_group(elpd: xr.DataArray, table: Table) -> xr.DataArray:

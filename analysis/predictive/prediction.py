@@ -2,10 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp, ndtri
+import xarray as xr
+from scipy.special import ndtri
 
-from ...models.algebra.chunks import Draws, chunks, evenly
+from ...models.algebra.chunks import Draws, chunks, evenly, some
 from ...models.algebra.response import Response
+from ...models.core.block import Block, LinearBlock
 from ...models.core.problem import Problem
 from ...models.observation.noise import NewRows
 from ...tables.table import Rows
@@ -13,14 +15,44 @@ from ..summaries import interval
 from .extrapolation import beyond_the_data
 from .unknown_cells import fillings, mixed
 
+KINDS = ("mean", "observation", "latent")
+_MANY_ROWS, _FEWER_DRAWS = 20_000, 400
+_MOST_DOUBT = 9.0  # as `mean_log_density` takes it
 
-def new_rows(problem: Problem, draws: Draws, new: Rows) -> NewRows:
+
+def thinned(block: Block, draws: Draws, most: int) -> Draws:
+    """Fewer draws. Linear weights are shifted to keep their mean, and so is f."""
+    count = len(draws["noise_sd"])
+    if count <= most:
+        return draws
+    few = some(draws, np.linspace(0, count - 1, most).astype(int))
+    if isinstance(block, LinearBlock):
+        few["weight"] = few["weight"] + (draws["weight"].mean(axis=0) - few["weight"].mean(axis=0))
+    return few
+
+
+def _in_single_precision(block: LinearBlock, draws: Draws, values: np.ndarray) -> np.ndarray:
+    """f, twice as fast. Its mean keeps every digit."""
+    mean, f = draws["weight"].mean(axis=0), np.empty((len(values), len(draws["weight"])))
+    deviation = (draws["weight"] - mean).T.astype(np.float32)
+    deviation[np.abs(deviation) < 1e-12] = 0  # subnormal products are slow
+    for part in chunks(len(values), 4 * len(mean)):
+        design = block.design(values[part])
+        f[part] = design.astype(np.float32) @ deviation + (design @ mean)[:, None]
+    return f
+
+
+def new_rows(problem: Problem, draws: Draws, new: Rows, is_long: bool = False) -> NewRows:
     """With all the doubt about f that new rows add."""
     block, values, known = problem.block, new.values, new.values
     if len(rows := np.flatnonzero(problem.table.unknown(values).any(axis=1))):
         filled, known = fillings(problem.table, values[rows]), values.copy()
         known[rows] = filled[0]
-    f, spread = block.evaluate(draws, known), problem.noise.spread_at(known, draws)
+    if is_long and isinstance(block, LinearBlock):
+        f = _in_single_precision(block, draws, known)
+    else:
+        f = block.evaluate(draws, known)
+    spread = problem.noise.spread_at(known, draws)
     if len(rows):
         f[rows] = mixed(block, draws, values[rows], filled)
         spread[rows] = np.sqrt(
@@ -32,16 +64,38 @@ def new_rows(problem: Problem, draws: Draws, new: Rows) -> NewRows:
     return problem.noise.at_new_rows(f, known, spread, draws, new.places)
 
 
-def predict(problem: Problem, draws: Draws, new: Rows, ci_prob: float) -> pd.DataFrame:
+def draws_at(
+    problem: Problem, draws: Draws, new: Rows, kind: str, rng: np.random.Generator
+) -> np.ndarray:
+    """Rows x draws of one of the `KINDS`."""
+    result = np.empty((len(new.values), count := len(draws["noise_sd"])))
+    for part in chunks(len(result), 2 * count):
+        rows = new_rows(problem, draws, own := new.take(part))
+        if kind == "latent":
+            result[part] = problem.table.scale.linked(rows.predictor)
+        elif kind == "mean":
+            result[part] = rows.expected(own.denominator)
+        else:
+            result[part] = rows.simulate(own.denominator, rng)
+    return result
+
+
+def predict(
+    problem: Problem, draws: Draws, new: Rows, ci_prob: float, kind: str = "observation"
+) -> pd.DataFrame:
     table, levels = problem.table, problem.table.scale.levels
+    if is_long := len(new.values) > _MANY_ROWS:
+        draws = thinned(problem.block, draws, _FEWER_DRAWS)
     summary = np.empty((len(new.values), 4 + len(levels)))
     for part in chunks(len(summary), (2 + len(levels)) * len(draws["noise_sd"])):
-        own = new.take(part)
-        mean, sd, outcomes, probabilities = new_rows(problem, draws, own).predict(own.denominator)
+        rows = new_rows(problem, draws, own := new.take(part), is_long)
+        mean, sd, outcomes, probabilities = rows.predict(own.denominator)
+        if kind == "mean":
+            sd = (outcomes := rows.expected(own.denominator)).std(axis=1)
         limits = interval(outcomes, ci_prob)
-        if levels:
+        if levels and kind != "mean":
             limits = np.take(levels, np.abs(limits[..., None] - levels).argmin(axis=-1))
-        elif table.link in ("count", "success"):
+        elif table.link in ("count", "success") and kind != "mean":
             limits = np.round(limits)
         summary[part, :4] = np.column_stack([mean, sd, limits])
         summary[part, 4:] = probabilities
@@ -64,8 +118,17 @@ def log_density(
             None if censored is None else censored[scored[part]],
         )
         response = Response(scale.observed(target[rows]), sides, denominator=own.denominator)
-        each = new_rows(problem, draws, own).log_density(response)
-        density[rows] = logsumexp(each, axis=1, b=1 / count) + scale.log_jacobian(
-            target[rows], sides
-        )
+        density[rows] = new_rows(problem, draws, own).mean_log_density(response, _MOST_DOUBT)
+        density[rows] += scale.log_jacobian(target[rows], sides)
     return density
+
+
+def labelled(drawn: np.ndarray, chains: int, index: pd.Index) -> xr.DataArray:
+    """From rows x draws."""
+    values = drawn.T.reshape(chains, drawn.shape[1] // chains, len(drawn))
+    coords = {
+        "chain": range(chains),
+        "draw": range(values.shape[1]),
+        "row": pd.Index(index.tolist(), tupleize_cols=False),
+    }
+    return xr.DataArray(values, dims=tuple(coords), coords=coords)

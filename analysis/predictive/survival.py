@@ -41,21 +41,31 @@ def checked_times(times: object) -> np.ndarray:
     return values.to_numpy(dtype=float)
 
 
-def concordance(predicted: np.ndarray, time: np.ndarray, censored: Any, weight: Any) -> float:
-    """Harrell's: of the pairs whose order is known, the part that is predicted in that order."""
+def concordance(
+    predicted: np.ndarray, time: np.ndarray, censored: Any, weight: Any, fold: Any = 0
+) -> np.ndarray:
+    """Harrell's: of the pairs whose order is known, the part that is predicted in that order.
+
+    For events and their absence it is the AUC. `weight` may have several sets of weights, as rows.
+    Only rows of one `fold` are compared.
+    """
     is_seen = np.broadcast_to(censored != 1, len(time))
     weight = np.ones(len(time)) if weight is None else weight
-    rows = np.random.default_rng(0).permutation(len(time))[:_MOST_ROWS]
-    rows = rows[~np.isnan(time[rows])]
-    agreeing = total = 0.0
-    for first in rows[is_seen[rows]]:
-        is_later = (time[rows] > time[first]) | ((time[rows] == time[first]) & ~is_seen[rows])
-        pairs = weight[first] * weight[later := rows[is_later]]
-        agreeing += pairs @ (1 + np.sign(predicted[later] - predicted[first])) / 2
-        total += pairs.sum()
-    if not total:
-        raise InputError("Concordance needs an event that comes before another row's time.")
-    return float(agreeing / total)
+    rows, fold = (
+        np.random.default_rng(0).permutation(len(time))[:_MOST_ROWS],
+        np.resize(fold, len(time)),
+    )
+    rows, totals = rows[~np.isnan(time[rows])], np.zeros((2, *weight.shape[:-1]))
+    for later in (rows[fold[rows] == own] for own in np.unique(fold)):
+        for part in chunks(len(earlier := later[is_seen[later]]), len(later)):
+            gap = time[later] - time[first := earlier[part], None]
+            is_ordered = 1.0 * ((gap > 0) | ((gap == 0) & ~is_seen[later]))
+            agrees = is_ordered * (1 + np.sign(predicted[later] - predicted[first, None])) / 2
+            totals += [
+                ((weight[..., first] @ own) * weight[..., later]).sum(-1)
+                for own in (agrees, is_ordered)
+            ]
+    return totals[0] / np.where(totals[1] > 0, totals[1], np.nan)
 
 
 def curves_by_third(problem: Problem, draws: Draws) -> pd.DataFrame:

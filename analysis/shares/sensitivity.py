@@ -22,7 +22,8 @@ def sensitivity(model: Model, problem: Problem, draws: Draws) -> pd.DataFrame:
     """For each input: how far its share's distribution moves as the hyperpriors' power changes."""
     from arviz_stats.base import array_stats
 
-    shares, log_prior = draws["input_share"].T, _log_hyperprior(model, problem, draws)
+    shares = draws["input_share"].T
+    log_prior = sum(log_hyperpriors(model, draws).values(), np.zeros(shares.shape[1]))
     moved = np.zeros(len(shares))
     if np.ptp(log_prior) > 0 and (varies := np.ptp(shares, axis=1) > 0).any():
         weights = [np.exp((power - 1) * (log_prior - log_prior.mean())) for power in _POWERS]
@@ -50,14 +51,15 @@ def sensitivity_notes(table: pd.DataFrame) -> list[str]:
     ]
 
 
-def _log_hyperprior(model: Model, problem: Problem, draws: Draws) -> np.ndarray:
+def log_hyperpriors(model: Model, draws: Draws) -> dict[str, np.ndarray]:
     """Of the top-level Gamma variables' logarithms, so that no unit of theirs is favoured."""
     priors = {field.name: getattr(model, field.name) for field in fields(model)}
     priors.setdefault("weight_precision", priors.get("signal_precision"))
     count = len(draws["noise_sd"])
-    total = np.zeros(count)
-    for name, prior in priors.items():
-        if isinstance(prior, Gamma) and name in draws:
-            logs = np.log(np.maximum(draws[name], 1e-300)).reshape(count, -1)
-            total += prior.log_density_of_log(logs).sum(axis=1)
-    return total
+    return {
+        name: prior.log_density_of_log(np.log(np.maximum(draws[name], 1e-300)))
+        .reshape(count, -1)
+        .sum(1)
+        for name, prior in priors.items()
+        if isinstance(prior, Gamma) and name in draws
+    }

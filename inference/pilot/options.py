@@ -109,7 +109,7 @@ def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
 
     def selected(trial: Trial) -> Selected:
         own = trial.model if anova is asked else _with_noise_of(trial, model, is_free)
-        if anova.remainder:
+        if isinstance(own, SparseAnova) and anova.remainder:
             own = replace(own, remainder=anova.remainder)
         if "bounds" in offers:
             own = replace(own, bounds=support.needed_bounds(trial, support.possible_bounds(table)))

@@ -20,6 +20,12 @@ def select(draws: Draws, which: int | slice | np.ndarray) -> Draws:
     return {name: values[which] for name, values in draws.items()}
 
 
+def some(draws: Draws, which: np.ndarray) -> dict[str, np.ndarray]:
+    """As `select`. A variable with fewer draws than the noise keeps them all."""
+    count = len(draws["noise_sd"])
+    return {name: own[which] if len(own) == count else own for name, own in draws.items()}
+
+
 def entries(draws: Draws, name: str, which: np.ndarray) -> np.ndarray:
     """Some of a vector's entries x draws. If it has fewer draws than the noise, they are used in turn."""
     return draws[name][:, which].T[:, np.arange(len(draws["noise_sd"])) % len(draws[name])]

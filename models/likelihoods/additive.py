@@ -13,7 +13,7 @@ from ..algebra.chunks import evenly
 from ..algebra.evidence import NOISE_FLOOR
 from ..algebra.response import Response
 from ..priors import Gamma
-from .likelihood import NUMPY, AtRows, Likelihood, Prediction, steadied
+from .likelihood import NUMPY, AtRows, Likelihood, Prediction, quadrature, steadied
 
 # In the noise's own sizes: the width that a loss is smoothed over, and the least curvatures.
 _SMOOTHING = 0.5
@@ -128,19 +128,35 @@ class Additive(Likelihood):
         scale, f, draws = self.scale, new.f, new.draws
         size = self.size(draws) * new.spread
         error = new.unknown_effect + self.variate(evenly(f.shape[1], 0), size, draws)
-        outcomes = self._seen(f + error)
+        outcomes = self.in_units(f + error)
         if scale.link == "identity" and not scale.is_bounded:
             sd = scale.unit * np.sqrt(f.var(axis=1) + new.variance.mean(axis=1))
             return Prediction(scale.restored(f.mean(axis=1)), sd, outcomes)
         limit = self.clip * np.sqrt(new.variance)  # heavy tails have no mean
         error = error.clip(-limit, limit)
-        mean = self._seen((steadied(f, scale.unit) if scale.link == "log" else f) + error).mean(
+        mean = self.in_units((steadied(f, scale.unit) if scale.link == "log" else f) + error).mean(
             axis=1
         )
-        return Prediction(mean, self._seen(f + error).std(axis=1), outcomes)
+        return Prediction(mean, self.in_units(f + error).std(axis=1), outcomes)
 
-    def _seen(self, latent: np.ndarray) -> np.ndarray:
-        return self.scale.restored(latent).clip(*self.scale.bounds)
+    def in_units(self, observed: np.ndarray) -> np.ndarray:
+        values = self.scale.restored(observed)
+        return values.clip(*self.scale.bounds) if self.scale.is_bounded else values
+
+    def expected(self, f: np.ndarray, draws: Any, spread: Any) -> np.ndarray:
+        scale = self.scale
+        if scale.link == "identity" and not scale.is_bounded:
+            return scale.restored(f)
+        size, limit = self.size(draws), self.clip * np.sqrt(self.noise_variance(draws))
+        is_factor = scale.link == "log" and not scale.is_bounded  # which spares work at each row
+        total: Any = 0.0
+        for probability, weight in quadrature(_NODES if scale.is_bounded else _NODES // 2):
+            error = self.variate(np.full(size.shape, probability), size, draws)
+            error = error.clip(-limit, limit) * spread
+            total += weight * (
+                np.exp(scale.unit * error) if is_factor else self.in_units(f + error)
+            )
+        return scale.restored(f) * total if is_factor else total
 
     def typical(self, f: np.ndarray, draws: Any) -> np.ndarray:
         """Between bounds, the mean over the noise."""
@@ -149,7 +165,7 @@ class Additive(Likelihood):
         total, limit = np.zeros(f.shape), self.clip * np.sqrt(self.noise_variance(draws))
         for probability in evenly(_NODES, 0):
             error = self.variate(np.full(f.shape[-1], probability), self.size(draws), draws)
-            total += self._seen(f + error.clip(-limit, limit))
+            total += self.in_units(f + error.clip(-limit, limit))
         return total / _NODES
 
 

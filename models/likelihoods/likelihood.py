@@ -1,12 +1,13 @@
 """What every distribution of the target, given f, offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import erf, erfinv, gammaln
+from scipy.special import erf, erfinv, gammaln, ndtr, roots_hermitenorm
 
 from ...tables.scale import UNIT_SCALE, Scale
 from ...tables.table import Table
@@ -161,6 +162,14 @@ class Likelihood(ABC):
         """f in the target's units, as effects are shown."""
         return self.scale.restored(f)
 
+    def expected(self, f: np.ndarray, draws: Any, spread: Any) -> np.ndarray:
+        """The target's mean given f, for each unit of exposure or each trial."""
+        return self.typical(f, draws)
+
+    def in_units(self, observed: np.ndarray) -> np.ndarray:
+        """What `simulate` gives, as values of the target."""
+        return np.take(self.scale.levels, observed.astype(int)) if self.scale.levels else observed
+
     def size(self, draws: Any) -> Any:
         """The width of the noise, if the likelihood has one of its own."""
         return 1.0
@@ -177,6 +186,12 @@ class Likelihood(ABC):
 
     def describe(self) -> list[str]:
         return [*(f"{name} ~ {prior}" for name, prior in self.priors.items()), self.statement()]
+
+
+def quadrature(count: int) -> Iterator[tuple[float, float]]:
+    """Probabilities and weights, for a mean over any smooth distribution: Gauss and Hermite's rule."""
+    nodes, weights = roots_hermitenorm(count)
+    return zip(ndtr(nodes), weights / weights.sum(), strict=True)
 
 
 def log_expit(x: np.ndarray) -> np.ndarray:

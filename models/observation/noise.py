@@ -4,15 +4,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 
 from ..algebra.chunks import Draws, evenly
 from ..algebra.response import Response
-from ..likelihoods.likelihood import NUMPY, AtRows, Likelihood, Prediction
+from ..likelihoods.additive import Additive
+from ..likelihoods.likelihood import NUMPY, AtRows, Likelihood, Prediction, quadrature
 from ..likelihoods.normal import Normal
 from ..priors import Prior
 from .random_effects import RandomEffects
 from .spread import Spread
 
+_EFFECT_NODES = 7
 _AVERAGED_ROWS = 1000
 
 
@@ -148,10 +151,54 @@ class NewRows:
         effects: Any = self.noise.effects
         return np.sqrt(self.unknown_variance / effects.distribution.variance(1.0, self.draws))
 
-    def _variate(self, size: np.ndarray) -> np.ndarray:
+    def _variate(self, size: np.ndarray, uniform: np.ndarray | None = None) -> np.ndarray:
         effects: Any = self.noise.effects
-        uniform = evenly(self.predictor.shape[1], 2)
+        uniform = evenly(self.predictor.shape[1], 2) if uniform is None else uniform
         return effects.distribution.variate(uniform, size, self.draws) * (size > 0)
+
+    def expected(self, denominator: np.ndarray | None = None) -> np.ndarray:
+        """The target's mean in each draw, over the noise and the random effects that are not known."""
+        likelihood, draws, effects = self.noise.likelihood, self.draws, self.noise.effects
+        is_straight = likelihood.scale.link == "identity" and not likelihood.scale.is_bounded
+        if is_straight or effects is None:
+            mean = likelihood.expected(self.predictor, draws, self.spread)
+        else:
+            mean, size = np.zeros(self.predictor.shape), self._unknown_size
+            limit = effects.distribution.clip * np.sqrt(self.unknown_variance + 1e-300)
+            for probability, weight in quadrature(_EFFECT_NODES):
+                effect = self._variate(size, np.full(mean.shape[1], probability))
+                predictor = self.predictor + effect.clip(-limit, limit)
+                mean += weight * likelihood.expected(predictor, draws, self.spread)
+        return mean if denominator is None else mean * denominator[:, None]
+
+    def simulate(self, denominator: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+        """Observations in the target's units. Each row has random numbers of its own."""
+        likelihood, f = self.noise.likelihood, self.predictor
+        if self.noise.effects:
+            f = f + self._variate(self._unknown_size, rng.random(f.shape))
+        upright = None if denominator is None else denominator[:, None]
+        return likelihood.in_units(likelihood.simulate(f, self.draws, self.spread, upright, rng))
+
+    def mean_log_density(self, rows: Response, most_doubt: float) -> np.ndarray:
+        """The log of each row's mean density over the draws.
+
+        Where f's variance is over `most_doubt` times the noise's, few draws come near the target. There f
+        is taken as normal and gives the density, and the noise is drawn.
+        """
+        likelihood, each = self.noise.likelihood, self.log_density(rows)
+        if isinstance(likelihood, Additive):
+            variance = self.predictor.var(axis=1, keepdims=True)
+            is_wide = variance > most_doubt * np.mean(self.variance, axis=-1, keepdims=True)
+            if is_wide.any():
+                size = likelihood.size(self.draws) * self.spread
+                error = likelihood.variate(evenly(each.shape[1], 0), size, self.draws)
+                centre = self.predictor.mean(axis=1, keepdims=True) + self.unknown_effect + error
+                unit = {"noise_variance": np.ones(1)}
+                wide = Normal(likelihood.prior).log_likelihood(
+                    rows.upright, centre, unit, np.sqrt(variance + 1e-300)
+                )
+                each = np.where(is_wide, wide, each)
+        return logsumexp(each, axis=1, b=1 / each.shape[1])
 
     def predict(self, denominator: np.ndarray | None) -> Prediction:
         upright = None if denominator is None else denominator[:, None]
