@@ -80,6 +80,22 @@ def test_a_report_and_a_saved_fit_that_predicts(file, tmp_path, capsys):
     rows = list(csv.DictReader(capsys.readouterr().out.splitlines()))
     expected = pmr.load(saved).predict(pmr.read_table(file))
     assert [float(row["mean"]) for row in rows] == expected["mean"].tolist()
+    assert {row["outside"] for row in rows} == {"False"}
+
+    assert main(["explain", saved, file]) == 0
+    parts = [
+        row
+        for row in csv.DictReader(capsys.readouterr().out.splitlines())
+        if row["line"] == rows[0]["line"]
+    ]
+    assert parts[0]["name"] == "baseline"
+    assert sum(float(row["mean"]) for row in parts) == pytest.approx(float(rows[0]["mean"]))
+
+    pmr.read_table(file).head(1).assign(a=1e3).to_csv(far := tmp_path / "far.csv", index=False)
+    assert main(["predict", saved, str(far)]) == 0
+    printed = capsys.readouterr()
+    assert next(csv.DictReader(printed.out.splitlines()))["outside"] == "True"
+    assert "outside the data" in printed.err
 
 
 def test_censoring_and_the_likelihood_can_be_named(small, tmp_path, capsys):
