@@ -7,6 +7,8 @@ from textwrap import fill
 
 import pandas as pd
 
+from ..tables.formula import term_label
+
 _MOST_ROWS = 15
 _LIKELY = 0.5
 _FORMATS = {
@@ -37,7 +39,8 @@ def ranking_sections(inputs: pd.DataFrame, terms: pd.DataFrame | None) -> list[S
     cut = f", the first {_MOST_ROWS} of {len(inputs)}" if len(inputs) > _MOST_ROWS else ""
     sections = [(f"Share of the variance by input{cut}, with 89% intervals", inputs)]
     if terms is not None:
-        interactions = terms.drop(inputs.index, errors="ignore")
+        main = [term_label([name], inputs.index) for name in inputs.index]
+        interactions = terms.drop(main, errors="ignore")
         if len(likely := interactions[interactions["prob"] > _LIKELY]):
             sections.append(("Interactions that are more likely than not", likely))
     columns = ["mean", "lower", "upper", "prob", "rank_lower", "rank_upper", "finding"]

@@ -14,6 +14,7 @@ from ..models.algebra.chunks import Draws
 from ..models.core.model import Model
 from ..models.core.problem import Problem
 from ..tables.errors import InputError, check_fraction, unknown
+from ..tables.formula import term_label
 from ..tables.frames import Data
 from ..tables.vetting import LEAKAGE
 from . import display
@@ -161,7 +162,7 @@ class Explanation(display.Display):
         if by == "term":
             if measure == "hyperparameter" and not self._explicit:
                 raise InputError("This model has a hyperparameter for each input, not each term.")
-            labels = [":".join(names[index] for index in term) for term in brief.split.terms]
+            labels = [term_label([names[i] for i in term], names) for term in brief.split.terms]
             block: Any = self._problem.block
             values = brief.by_term if measure == "share" else block.term_variance(self._draws)
             prob = brief.term_prob(bar)
@@ -264,10 +265,9 @@ class Explanation(display.Display):
     @property
     def terms(self) -> dict[str, tuple[str, ...]]:
         """The inputs of each term that `relevance(by="term")` lists, by its label, but for a remainder."""
-        terms = [
-            tuple(self.table.names[i] for i in term) for term in self._brief_shares.split.terms
-        ]
-        return {":".join(term): term for term in terms}
+        names = self.table.names
+        terms = [tuple(names[i] for i in term) for term in self._brief_shares.split.terms]
+        return {term_label(term, names): term for term in terms}
 
     @one_blas_thread()
     def interactions(self) -> pd.DataFrame:

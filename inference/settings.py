@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 from tqdm import tqdm
 
 from ..tables.errors import InputError, check_count
 
 DEFAULT_DRAWS, DEFAULT_TUNE, LEAST_DRAWS = 1000, 500, 4
+MOST_CHAINS, MOST_STEPS = 256, 10**6  # the steps are over all the chains
 THRESHOLD = 0.005  # the share of the variance under which an effect is negligible
 # Past this many rows, a sampler runs on the surrogate unless the noise is independent and normal.
 MOST_EXACT_ROWS = 25_000
@@ -23,6 +25,21 @@ def one_blas_thread() -> Iterator[None]:
     """Threads inside BLAS slow small products down, fight the chains for cores, and change rounding."""
     with threadpool_limits(1, user_api="blas"):
         yield
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def workers(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads with one BLAS thread each. A BLAS built with OpenMP keeps that limit for each thread."""
+    with (
+        _blas().limit(limits=1),
+        ThreadPoolExecutor(count, initializer=lambda: _blas().limit(limits=1)) as pool,
+    ):
+        yield pool
 
 
 def resolve_seed(random_seed: int | np.random.Generator | None) -> int:
@@ -66,6 +83,13 @@ class Settings:
         check_count("tune", tune)
         check_count("chains", chains)
         check_count("cores", cores)
+        if chains > MOST_CHAINS:
+            raise InputError(f"chains can be at most {MOST_CHAINS}, not {chains:,}.")
+        for name, count in (("draws", draws), ("tune", tune)):
+            if count * chains > MOST_STEPS:
+                raise InputError(
+                    f"{name} times chains can be at most {MOST_STEPS:,}, not {count * chains:,}."
+                )
         if not isinstance(progressbar, bool):
             raise InputError(f"progressbar must be True or False, not {progressbar!r}.")
         return cls(
@@ -86,7 +110,7 @@ class Settings:
         self, work: Callable[[Item], Result], items: Iterable[Item]
     ) -> list[Result]:
         """Threads suffice, because the compiled code releases the interpreter's lock."""
-        with ThreadPoolExecutor(self.cores) as pool:
+        with workers(self.cores) as pool:
             return list(pool.map(work, items))
 
     def progress(self, label: str, total: int | None) -> tqdm:

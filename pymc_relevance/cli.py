@@ -1,6 +1,7 @@
 """The arguments of the `pymc-relevance` command. The work is imported late, so --help answers at once."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
@@ -17,7 +18,7 @@ MODELS = {
     "supanova": "Supanova",
     "basis-search": "BasisSearch",
 }
-INTERRUPTED = 130
+INTERRUPTED, _PIPE_CLOSED = 130, 141
 _EXAMPLES = """examples:
   pymc-relevance report --example auto-mpg --output report.html
   pymc-relevance report cars.csv --target mpg --output cars.html --save cars.nc
@@ -27,7 +28,9 @@ _EXAMPLES = """examples:
   pymc-relevance rank cars.csv --target mpg --inputs weight year --by term --format json --seed 1
 """
 _LAYOUT: Any = {"epilog": _EXAMPLES, "formatter_class": argparse.RawDescriptionHelpFormatter}
-_FILE = "CSV, TSV, a whitespace table, a workbook, or Parquet"
+_FILE = (
+    "a text table, a workbook, or a Parquet, Feather, Stata, SPSS or SAS file; - is standard input"
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -99,13 +102,6 @@ def _add_fitting(command: argparse.ArgumentParser) -> None:
     add("--weights", metavar="COL", help="sampling weights")
     add("--event", metavar="COL", help="for a time: true or 1 where the event was seen")
     add("--levels", nargs="+", metavar="LABEL", help="an ordinal target's labels, lowest first")
-    add(
-        "--missing",
-        nargs="*",
-        type=float,
-        metavar="CODE",
-        help="numbers that mean missing, such as -999",
-    )
     add("--model", default="sparse-anova", help=f"{', '.join(MODELS)} (default: sparse-anova)")
     add("--likelihood", help="such as normal, student-t or poisson (default: from the data)")
     add("--method", help="how to infer it (default: the model's own)")
@@ -116,9 +112,12 @@ def _add_fitting(command: argparse.ArgumentParser) -> None:
 
 
 def _add_reading(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group("if the file leaves it open").add_argument
+    add = command.add_argument_group("if the file is ambiguous").add_argument
     add("--sheet", help="the workbook's sheet that has the table")
     add("--header", action=argparse.BooleanOptionalAction, help="whether a row names the columns")
+    add("--skip", type=int, metavar="LINES", help="the number of lines before the header")
+    add("--encoding", metavar="NAME", help="of a text file, such as cp1250")
+    add("--missing", nargs="*", metavar="CELL", help="what means missing, such as -999 or unknown")
     add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
     add("--dates", choices=["day-first", "month-first"], help="how to read 01/02/2024")
 
@@ -135,6 +134,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from . import commands
 
         fit = getattr(commands, options.command)(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # such as by head, which has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
     except pmr.InputError as error:
         parser.error(str(error))
     except KeyboardInterrupt:

@@ -2,6 +2,8 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -21,26 +23,36 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def rank(options: Namespace) -> pmr.Fit:
-    fit = _fit(options)
-    table = fit.relevance(by=options.by)
-    print(
-        rounded(table).to_string()
-        if options.format == "table"
-        else _rows(table, options.format, fit)
-    )
+    with _saved(_fit(options), options.save) as fit:
+        table, form = fit.relevance(by=options.by), options.format
+        print(rounded(table).to_string() if form == "table" else _rows(table, form, fit))
     return fit
 
 
 def report(options: Namespace) -> pmr.Fit:
-    fit = _fit(options, options.output)
-    fit.report(options.output, title=options.title, labels=dict(options.label or ()))
-    print(options.output)
+    with _saved(_fit(options, options.output), options.save) as fit:
+        try:
+            fit.report(options.output, title=options.title, labels=dict(options.label or ()))
+        except pmr.InputError:
+            print(rounded(fit.relevance()).to_string())
+            raise
+        print(options.output)
     return fit
+
+
+@contextmanager
+def _saved(fit: pmr.Fit, path: str | None) -> Iterator[pmr.Fit]:
+    """A failure to show the fit does not lose the save, nor a failure to save it the result."""
+    try:
+        yield fit
+    finally:
+        if path is not None:
+            fit.save(path)
 
 
 def predict(options: Namespace) -> pmr.Fit:
     fit = pmr.load(options.fit)
-    rows = _read(options)
+    rows = _read(options, fit)
     table = fit.predict(rows).assign(outside=fit.outside(rows).to_numpy()).rename_axis("line")
     unknown_cells = fit.table.unknown(fit.table.encode(rows)).sum(axis=0)
     for name, count in zip(fit.table.names, unknown_cells, strict=True):
@@ -57,7 +69,7 @@ def predict(options: Namespace) -> pmr.Fit:
 
 def explain(options: Namespace) -> pmr.Fit:
     fit = pmr.load(options.fit)
-    table = fit.explain(_read(options), latent=options.latent).rename_axis(["line", "name"])
+    table = fit.explain(_read(options, fit), latent=options.latent).rename_axis(["line", "name"])
     if options.format == "table":
         table = table.rename(index=printable, level="name")
     return _printed(table, options.format, fit)
@@ -84,7 +96,7 @@ def _fit(options: Namespace, output: str | None = None) -> pmr.Fit:
         groups=options.groups,
         time=options.time,
         censor=_censor(options.censor, data),
-        missing=options.missing,
+        missing=_codes(options.missing),
         exposure=options.exposure,
         trials=options.trials,
         weights=options.weights,
@@ -95,8 +107,6 @@ def _fit(options: Namespace, output: str | None = None) -> pmr.Fit:
         random_seed=options.seed,
         progressbar=sys.stderr.isatty(),
     )
-    if options.save is not None:
-        fit.save(options.save)
     for note in fit.notes + ([fit.diagnostics().verdict] if fit.diagnostics().ok else []):
         _tell(note)
     return fit
@@ -121,15 +131,28 @@ def _ordered(data: pd.DataFrame, target: str | None, levels: list[str]) -> pd.Da
     return data.assign(**{target: ordered})
 
 
-def _read(options: Namespace) -> pd.DataFrame:
-    dayfirst = None if options.dates is None else options.dates == "day-first"
-    return pmr.read_table(
+def _read(options: Namespace, fit: pmr.Fit | None = None) -> pd.DataFrame:
+    """With a `fit`, these are new rows for it. Without, the fit to come will give the reader's notes."""
+    rows = pmr.read_table(
         options.file,
         sheet=options.sheet,
         header=options.header,
+        skip=options.skip,
+        encoding=options.encoding,
         decimal=options.decimal,
-        dayfirst=dayfirst,
+        dayfirst=None if options.dates is None else options.dates == "day-first",
+        missing=options.missing or None,
+        like=fit,
     )
+    for note in rows.attrs.get("notes", ()) if fit else ():
+        _tell(note)
+    return rows
+
+
+def _codes(missing: list[str] | None) -> list[float] | None:
+    """The numbers among them. If there are only words, a fit still looks for codes."""
+    codes = pd.to_numeric(pd.Series(missing or []), errors="coerce").dropna().tolist()
+    return codes if codes or missing == [] else None
 
 
 def _check_paths(source: str | None, written: list[str]) -> None:

@@ -10,7 +10,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from ..tables.errors import InputError
-from .style import WIDTH, chosen, styled, text
+from .style import WIDTH, chosen, styled, texts
 
 if TYPE_CHECKING:
     from ..analysis.fit import Fit
@@ -35,10 +35,8 @@ def _watched(fit: Fit, inputs: Iterable[str] | None) -> xr.DataTree:
     shares = posterior["input_share"]
     watched = {
         # xarray takes a slash for a path.
-        f"Share of {text(name, 36, 1)}".replace("/", "\N{DIVISION SLASH}"): shares.sel(
-            input=name, drop=True
-        )
-        for name in names
+        f"Share of {label}".replace("/", "\N{DIVISION SLASH}"): shares.sel(input=name, drop=True)
+        for name, label in zip(names, texts(names, 36, 1), strict=True)
     }
     if posterior["noise_sd"].max() > posterior["noise_sd"].min():
         watched["Noise sd"] = posterior["noise_sd"]

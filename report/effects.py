@@ -30,6 +30,7 @@ from .style import (
     stamped,
     styled,
     text,
+    texts,
 )
 
 _MOST_MARKS = 1000
@@ -119,7 +120,7 @@ def plot_effects(
         if name in mains:
             axes[name] = plot_effect(fit, [name], simultaneous=simultaneous, ci_prob=ci_prob, ax=ax)
         else:
-            ax.set(xlabel=text(name, 40), xticks=[], yticks=[])
+            ax.set(xlabel=_named(fit, name), xticks=[], yticks=[])
             ax.text(0.5, 0.5, "No main effect was kept", ha="center", transform=ax.transAxes)
     share_limits(fit, axes)
     if not names:
@@ -137,6 +138,13 @@ def share_limits(fit: Explanation, axes: dict[str, Axes]) -> None:
 
 def _is_category(fit: Explanation, name: str) -> bool:
     return fit.table.inputs[fit.table.names.index(name)].kind == "category"
+
+
+def _named(fit: Explanation, name: str, width: int = 40, lines: int = 2) -> str:
+    """An input's label, which differs from every other input's."""
+    column = fit.table.inputs[place := fit.table.names.index(name)]
+    unit = column.zone or ("hour of the day" if column.is_clock else None)
+    return texts(fit.table.names, width, lines)[place] + f" ({unit})" * bool(unit)
 
 
 def _quantity(fit: Explanation, kind: str) -> str:
@@ -173,7 +181,7 @@ def _main_effect(fit: Explanation, name: str, effect: pd.DataFrame, ax: Axes | N
         _few_ticks(ax, x)
     for _, gap in effect[x.isna()].iterrows():
         _missing_level(ax, gap, _is_rarely_missing(fit, name) and len(curve) > 1)
-    ax.set(xlabel=text(name, 40), ylabel=_quantity(fit, "Effect"))
+    ax.set(xlabel=_named(fit, name), ylabel=_quantity(fit, "Effect"))
     return ax
 
 
@@ -250,13 +258,13 @@ def _curves(
             own = inside
         handles.append(_curve(ax, x[own], effect[own], colour))
     if is_discrete:
-        labels = [text(_plain(tick), 14, 1) for tick in ticks]
+        labels = texts(map(_plain, ticks), 14, 1)
         ax.set_xticks(range(len(ticks)), labels, rotation=90 * (sum(map(len, labels)) > 36))
     else:
         _few_ticks(ax, x)
     ax.legend(
         handles,
-        [text(_plain(level), 16, 1) for level in levels],
+        texts(map(_plain, levels), 16, 1),
         title=text(names[across], 36, 1),
         loc="lower left",
         bbox_to_anchor=(0, 1),
@@ -264,7 +272,7 @@ def _curves(
         alignment="left",
         borderaxespad=0.2,
     )
-    ax.set(xlabel=text(along, 40), ylabel=_quantity(fit, "Joint effect"))
+    ax.set(xlabel=_named(fit, along), ylabel=_quantity(fit, "Joint effect"))
     return ax
 
 
@@ -276,8 +284,8 @@ def _few_ticks(ax: Axes, values: pd.Series) -> None:
     if pd.api.types.is_numeric_dtype(values):
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     elif pd.api.types.is_datetime64_any_dtype(values):
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(values.dt.tz, 2, 6))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, values.dt.tz))
 
 
 def _levels(fit: Explanation, name: str, effect: pd.DataFrame, ax: Axes | None) -> Axes:
@@ -294,7 +302,7 @@ def _levels(fit: Explanation, name: str, effect: pd.DataFrame, ax: Axes | None) 
         ends = np.r_[ends, int(fit.effects_are_ratios), effect["mean"]]
         ax.set_xlim(ends.min() - (pad := 0.05 * np.ptp(ends) + 1e-12), ends.max() + pad)
     _few_ticks(ax, effect["mean"])
-    ax.set(xlabel=_quantity(fit, "Effect"), ylabel=text(name, max(4 * len(effect), 18), 3))
+    ax.set(xlabel=_quantity(fit, "Effect"), ylabel=_named(fit, name, max(4 * len(effect), 18), 3))
     if total > MOST_ROWS:
         ax.set_title(f"{MOST_ROWS} most extreme of {total}", loc="left", size=8, color=GREY)
     return ax
@@ -342,10 +350,10 @@ def _surface(
     for axis, name, values, rotation in zip(
         (ax.xaxis, ax.yaxis), names, axes, (90, 0), strict=True
     ):
-        axis.set_label_text(text(name, 28))
+        axis.set_label_text(_named(fit, name, 28))
         if _is_category(fit, name):
             every = 1 + (len(values) - 1) // _MOST_TICKS
-            labels = [text(level, 14, 1) for level in values[::every]]
+            labels = texts(values[::every], 14, 1)
             axis.set_ticks(range(0, len(values), every), labels, rotation=rotation)
     return ax
 

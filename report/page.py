@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
 
-from ..analysis.storage.files import PathLike, check_writable, replacing
+from ..analysis.storage.files import PathLike, check_writable, write_whole
 from ..models.ard_network import ArdNetwork
 from ..tables.errors import InputError, unknown
 from . import answer, checks, effects, fitting, ranking
@@ -49,8 +49,7 @@ def write_report(
     check_writable(path)
     with labelled(_checked(fit, labels or {})):
         page = _page(fit, title)
-    with replacing(path) as scratch:
-        scratch.write_text(page, encoding="utf-8", errors="xmlcharrefreplace")
+    write_whole(path, page.encode(errors="xmlcharrefreplace"))
 
 
 def _checked(fit: Fit, labels: Mapping[Any, str]) -> dict[str, str]:
@@ -62,7 +61,11 @@ def _checked(fit: Fit, labels: Mapping[Any, str]) -> dict[str, str]:
     columns += [table.denominators.column.name] if table.denominators else []
     if absent := [name for name in given if name not in columns]:
         raise unknown("column to label", absent[0], columns)
-    terms = {label: ":".join(given.get(n, n) for n in names) for label, names in fit.terms.items()}
+    terms = {
+        label: ":".join(given.get(name, name) for name in names)
+        for label, names in fit.terms.items()
+        if given.keys() & set(names)
+    }
     return terms | given
 
 

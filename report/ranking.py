@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from ..analysis.explanation import Explanation
 from ..analysis.shares.relevance import Grouping
 from ..analysis.summaries import CI_PROB, SURE
-from .style import BLUE, GREY, chosen, heatmap, rows_panel, stamped, styled, text
+from .style import BLUE, GREY, chosen, heatmap, rows_panel, stamped, styled, texts
 
 if TYPE_CHECKING:
     from ..analysis.studies.stability import Stability
@@ -82,7 +82,7 @@ def plot_interactions(
     matrix = fit.interactions()
     names = chosen(matrix.index, inputs)[: 12 if inputs is None else None]
     pairs = matrix.loc[names, names].where(np.tri(len(names), k=-1, dtype=bool)).iloc[1:, :-1]
-    labels = [text(name, 16, 1) for name in pairs.columns]
+    labels = texts(pairs.columns, 16, 1)
     ax = rows_panel(ax, list(pairs.index), extra=1.1 + 0.075 * max(map(len, labels), default=0))
     if pairs.notna().any(axis=None):
         heatmap(ax, pairs, "Pair's share", max(np.nanmax(pairs), 0.02))

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from os.path import commonprefix
 from textwrap import wrap
 from typing import Any
 
@@ -85,6 +86,27 @@ def text(name: object, width: int = 22, lines: int = 2) -> str:
     return "\n".join(parts).replace("$", r"\$")
 
 
+def texts(names: Iterable[object], width: int = 22, lines: int = 2) -> list[str]:
+    """Labels that are seen together. Those that cutting would make alike show where they differ."""
+    whole = [own if pd.isna(own) else label_of(own) for own in names]
+    labels = [text(own, width, lines) for own in whole]
+    for label in {own for own in labels if labels.count(own) > 1}:
+        places = [place for place, own in enumerate(labels) if own == label]
+        alike = [str(whole[place]) for place in places]
+        start = max(len(commonprefix(alike)) - 3, 0)  # noqa: RUF071
+        end = max(len(commonprefix([own[::-1] for own in alike])) - 3, 0)  # noqa: RUF071
+        lead = alike[0][: min(start, width * lines // 3)] + "…" * bool(start)
+        cut = [
+            text(f"{lead}{own[start : len(own) - end]}{'…' * bool(end)}", width, lines)
+            for own in alike
+        ]
+        if len(set(cut)) < len(set(alike)):
+            cut = [text(own, width, len(own)) for own in alike]
+        for place, own in zip(places, cut, strict=True):
+            labels[place] = own
+    return labels
+
+
 def panel(ax: Axes | None, height: float = 3.2, width: float = WIDTH) -> Axes:
     if ax is not None:
         return ax
@@ -95,7 +117,7 @@ def panel(ax: Axes | None, height: float = 3.2, width: float = WIDTH) -> Axes:
 
 def rows_panel(ax: Axes | None, names: Sequence[object], extra: float = 0.9) -> Axes:
     """With a labelled row for each name, the first on top."""
-    labels = [text(name) for name in names]
+    labels = texts(names)
     row = 0.24 + 0.14 * max((label.count("\n") for label in labels), default=0)
     ax = panel(ax, extra + row * max(len(labels), 2))
     ax.set_yticks(range(len(labels)), labels)

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timezone
 from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types
 
 from .errors import InputError
-from .spelling import as_dates
+from .spelling import as_dates, clock_hours
 
 MAX_LEVELS = 200
 UNSEEN = -1.0  # the code of a level that the fit never saw
@@ -18,7 +20,8 @@ _SECONDS_A_DAY = 86_400
 # Text is taken for spoiled numbers, not for labels, when this part of its cells are numbers.
 _MOSTLY = 0.8
 _FEW_LABELS = 10
-_DRESSED_NUMBER = "[-+\u2212(]?[$€£]? ?[-+\u2212]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)? ?[-%€£)]?"
+_LONG_NUMBER = 2**40  # from about here, floats blur the differences between whole numbers
+_DRESSED_NUMBER = "[-+\u2212(<>≤≥]?[$€£]? ?[-+\u2212]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)? ?[-%€£)]?"
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,9 @@ class Input:
     pools: bool = False  # whether the last level stands for every label but the others
     is_transform: bool = False  # whether the name is a formula's expression, not a column's
     is_ordered: bool = False  # of a target: whether it was an ordered categorical
+    zone: str | None = None  # of times that have one
+    is_clock: bool = False  # whether the numbers are times of day, in hours
+    origin: int = 0  # which encoded numbers are measured from
 
     @classmethod
     def of(cls, name: str, cells: pd.Series) -> "Input":
@@ -39,11 +45,13 @@ class Input:
         present = cells.dropna()
         has_missing = len(present) < len(cells)
         if types.is_datetime64_any_dtype(cells):
-            return cls(name, "time", has_missing=has_missing)
+            return cls(name, "time", has_missing=has_missing, zone=_zone(present))
         if isinstance(cells.dtype, pd.CategoricalDtype):
             levels = present.cat.remove_unused_categories().cat.categories.tolist()
         elif cells.dtype == object and (dates := as_dates(name, cells)) is not None:
-            return cls(name, "time", has_missing=has_missing or dates.hasnans)
+            return cls(name, "time", has_missing=has_missing or dates.hasnans, zone=_zone(dates))
+        elif cells.dtype == object and _are_clock_times(present):
+            return cls(name, "number", has_missing=has_missing, is_clock=True)
         elif types.is_bool_dtype(present.infer_objects()) or not _holds_numbers(present):
             levels = sorted(present.drop_duplicates().tolist(), key=str)
         else:
@@ -54,6 +62,15 @@ class Input:
         kept = (*(level for level in levels if level in common), "(other levels)")
         return cls(name, "category", kept, has_missing, pools=True)
 
+    def with_origin(self, cells: pd.Series) -> "Input":
+        """Long whole numbers, such as nanoseconds since 1970, are measured from their lowest."""
+        present = tidy(cells).dropna().infer_objects()
+        if self.kind != "number" or not (len(present) and types.is_integer_dtype(present)):
+            return self
+        lowest = int(present.min())
+        is_blurred = abs(lowest) > _LONG_NUMBER * max(int(present.max()) - lowest, 1)
+        return replace(self, origin=lowest) if is_blurred else self
+
     def encode(self, cells: pd.Series) -> np.ndarray:
         cells = tidy(cells)
         gaps, values = cells.isna().to_numpy(), np.full(len(cells), np.nan)
@@ -62,7 +79,7 @@ class Input:
         elif self.kind == "time":
             values[~gaps] = self._days(cells[~gaps])
         else:
-            values[~gaps] = numbers(self.name, cells[~gaps])
+            values[~gaps] = self._numbers(cells[~gaps])
         return values
 
     def unknown(self, values: np.ndarray) -> np.ndarray:
@@ -75,8 +92,16 @@ class Input:
         if self.kind == "category":
             return pd.Index([None if np.isnan(v) else self.levels[int(v)] for v in values])
         if self.kind == "time":
-            return pd.to_datetime(values * _SECONDS_A_DAY, unit="s")
-        return pd.Index(values)
+            return pd.to_datetime(values * _SECONDS_A_DAY, unit="s", utc=True).tz_convert(self.zone)
+        return pd.Index(pd.array(values.round(), "Int64") + self.origin if self.origin else values)
+
+    def _numbers(self, cells: pd.Series) -> np.ndarray:
+        if self.is_clock:
+            cells = (hours := clock_hours(cells)).astype(object).where(hours.notna(), cells)
+        values = numbers(self.name, cells)
+        if self.origin and types.is_integer_dtype(whole := pd.to_numeric(cells)):
+            return (whole.astype(object) - self.origin).to_numpy(float)
+        return values - self.origin
 
     def _positions(self, cells: pd.Series) -> np.ndarray:
         position = {level: index for index, level in enumerate(self.levels)}
@@ -92,8 +117,28 @@ class Input:
             dates = as_dates(self.name, cells)
         if dates is None:
             raise InputError(f"Column {self.name!r} must hold dates, such as 2024-12-31.")
+        if self.zone and len(dates) and dates.dt.tz is None:  # then they are in the fit's own zone
+            summer = np.ones(len(dates), dtype=bool)
+            dates = dates.dt.tz_localize(self.zone, ambiguous=summer, nonexistent="shift_forward")
         elapsed = pd.to_datetime(dates, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
         return elapsed.dt.total_seconds().to_numpy() / _SECONDS_A_DAY
+
+
+def _zone(dates: pd.Series) -> str | None:
+    """Its name, or failing that its offset from UTC."""
+    dates = dates.dropna()
+    if not len(dates) or (zone := dates.dt.tz) is None:
+        return None
+    name = getattr(zone, "key", None) or getattr(zone, "zone", None)
+    return name or str(timezone(dates.iloc[0].utcoffset()))
+
+
+def _are_clock_times(present: pd.Series) -> bool:
+    """Ratios such as 1:10, 1:20 and 1:40 all start alike, and stay labels."""
+    if clock_hours(present.head(5)).hasnans:
+        return False
+    hours = clock_hours(distinct := present.drop_duplicates())
+    return not hours.hasnans and ((hours // 1).nunique() > 1 or len(distinct) > _FEW_LABELS)
 
 
 def _as_text(level: object) -> str:
@@ -110,11 +155,16 @@ def tidy(cells: pd.Series) -> pd.Series:
         return cells.dt.to_timestamp()
     if isinstance(cells.dtype, pd.SparseDtype):
         return pd.Series(cells.to_numpy(), cells.index)
+    if isinstance(cells.dtype, pd.ArrowDtype) and isinstance(
+        cells.dtype.pyarrow_dtype, pa.DictionaryType | pa.TimestampType
+    ):
+        return pa.array(cells).to_pandas().set_axis(cells.index)
     if cells.dtype != object and not isinstance(cells.dtype, pd.StringDtype | pd.ArrowDtype):
         return cells
     cells = cells.astype(object).where(cells.notna(), None)
     if types.infer_dtype(cells) in ("date", "datetime"):
-        return pd.to_datetime(cells, utc=True)
+        zone = getattr(cells.dropna().iloc[0], "tzinfo", None)
+        return pd.to_datetime(cells, utc=True).dt.tz_convert(zone)
     return pd.Series([_tidy_cell(cell) for cell in cells], cells.index, dtype=object)
 
 
@@ -152,6 +202,8 @@ def _holds_numbers(present: pd.Series) -> bool:
     """Whether the column is meant as numbers, even if some cells will then be refused."""
     if types.is_numeric_dtype(present) or pd.to_numeric(present, errors="coerce").notna().all():
         return True
-    numeric = is_written_number(present)
-    # Few labels such as 1, 2, "3+" are a category; many numbers and a stray word are not.
-    return bool(numeric.all() or (numeric.mean() >= _MOSTLY and present.nunique() > _FEW_LABELS))
+    numeric, distinct = is_written_number(present), present.drop_duplicates()
+    # Few labels such as 1, 2, "3+" are a category; many numbers and a stray word or "<3" are not.
+    if len(distinct) <= _FEW_LABELS:
+        return bool(numeric.all() and not distinct.astype(str).str.contains("[<>≤≥]").any())
+    return bool(max(numeric.mean(), is_written_number(distinct).mean()) >= _MOSTLY)

@@ -7,7 +7,9 @@ and never run as Python.
 import ast
 import operator
 import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from math import comb
 from typing import Any
 
 import numpy as np
@@ -33,10 +35,18 @@ _OPERATORS: dict[type, Any] = {
     ast.USub: operator.neg,
 }
 
-
+_MOST_TERMS = 12_000
 _RANDOM = re.compile(r"\+?\s*\(((?:[^()|]|\([^()|]*\))*)\|\|?([^()|]*)\)")
 _BRACKETED = r"(?:[^()]|\((?:[^()]|\([^()]*\))*\))*"
 _OFFSET = re.compile(rf"\+?\s*\boffset\(({_BRACKETED})\)")
+
+
+def term_label(term: Sequence[str], names: Collection[str]) -> str:
+    """A column that is itself named like an interaction of others is in backticks, as in a formula."""
+    return ":".join(
+        f"`{name}`" if ":" in name and all(part in names for part in name.split(":")) else name
+        for name in term
+    )
 
 
 def random_terms(text: str) -> tuple[str, list[str], list[tuple[str, str]]]:
@@ -83,6 +93,7 @@ class Formula:
         example = (
             "Write one such as 'y ~ a * b + log(c)', with backticks round a name that has spaces."
         )
+        _check_expansion(str(text), len(columns))
         try:
             context = {"__formulaic_variables_available__": columns}
             parsed: Any = formulaic.Formula.from_spec(str(text), context=context)
@@ -104,6 +115,38 @@ class Formula:
             tuple(dict.fromkeys(factor.expr for factor in factors[1:])),
             tuple(tuple(factor.expr for factor in term) for term in right if len(term) > 1),
             tuple({f.expr: None for f in factors if f.eval_method.value == "python"}),
+        )
+
+
+def _check_expansion(text: str, columns: int) -> None:
+    """Before Formulaic lists the terms, since each factor of a product doubles them."""
+    plain = re.sub(r"`[^`]*`", "x", text.partition("~")[2])
+    plain = re.sub(rf"\w[\w.]*\({_BRACKETED}\)|\{{[^}}]*\}}", "x", plain)
+    tokens = re.findall(r"\*\*|[-+*/:^()]|[^-+*/:^()\s]+", plain)[::-1]
+
+    def factor() -> int:
+        token = tokens.pop() if tokens else ""
+        count = total() if token == "(" else columns if token == "." else 1
+        while tokens[-1:] in (["**"], ["^"]) and len(tokens) > 1 and tokens[-2].isdecimal():
+            power = int(tokens[-2])
+            count = sum(comb(count, size) for size in range(1, min(power, count, 30) + 1))
+            del tokens[-2:]
+        return count
+
+    def total() -> int:
+        done, count = 0, factor()
+        while tokens and (token := tokens.pop()) != ")":
+            other = factor()
+            if token in "+-":
+                done, count = done + count, other
+            else:
+                count = count * other + (count + other) * (token != ":")
+        return done + count
+
+    if (terms := total()) > _MOST_TERMS:
+        raise InputError(
+            f"The formula expands to about {terms:,} terms, and the limit is {_MOST_TERMS:,}. Limit "
+            "the order of its interactions, as in (a + b + c + d)**2."
         )
 
 

@@ -21,7 +21,7 @@ from .table import Table, cells_of, require
 from .target import Censor, Censoring, target_column
 from .times import likely_times, named_times
 
-MIN_ROWS = 10
+MIN_ROWS, MOST_INPUTS = 10, 12_000
 
 
 def prepare(
@@ -43,6 +43,7 @@ def prepare(
     if formula is not None and (target is not None or inputs is not None):
         raise InputError("A formula names the target and the inputs, so give neither beside it.")
     frame, target = with_target(data, target) if formula is None else (as_frame(data), "")
+    reading = dict(frame.attrs.get("reading", {}))
     formula, more, slopes = (None, [], []) if formula is None else random_terms(str(formula))
     formula, offset = (None, None) if formula is None else offset_term(formula, frame)
     if offset is not None:
@@ -76,7 +77,10 @@ def prepare(
         frame = frame.assign(**{name: transformed(name, frame) for name in parsed.transforms})
     is_open = bool(roles.groups) or groups is not False
     table = _prepare(frame, target, inputs, roles, is_open, is_open and time is None)
-    table = replace(table, slopes=tuple(slopes), missing_codes=codes, notes=(*notes, *table.notes))
+    notes += table.notes
+    table = replace(
+        table, slopes=tuple(slopes), missing_codes=codes, reading=reading, notes=tuple(notes)
+    )
     return _with_formula(table, parsed) if parsed else table
 
 
@@ -120,6 +124,11 @@ def _prepare(
         )
     names = _input_names(frame, [("target", target), *roles.taken], inputs)
 
+    if len(names) > MOST_INPUTS:
+        raise InputError(
+            f"The table has {len(names):,} inputs, and no model takes more than {MOST_INPUTS:,}. "
+            "Name fewer in inputs."
+        )
     if inputs is None and len(frame) >= MIN_ROWS:
         counters = [name for name in names if vetting.counts_the_rows(name, frame[name])]
         if len(counters) < len(names):
@@ -203,7 +212,7 @@ def _encoded_inputs(
 ) -> tuple[tuple[Input, ...], np.ndarray, list[str]]:
     kept, notes = {}, []
     for name in names:
-        column = Input.of(name, frame[name])
+        column = Input.of(name, frame[name]).with_origin(frame[name])
         values = column.encode(frame[name])
         if reason := vetting.reason_to_drop(column, frame[name], values, asked_for):
             notes.append(f"Left out {name}, which {reason}.")

@@ -60,6 +60,7 @@ class Table:
     slopes: tuple[tuple[str, str], ...] = ()  # a formula's random ones: the groups, and the input
     unsampled_rows: int = 0  # of a table out of memory, of which these rows are a sample
     missing_codes: Codes = field(default_factory=dict)
+    reading: dict[str, Any] = field(default_factory=dict)  # how `read_table` read its file
     given_scale: Scale | None = None  # a likelihood's. Unset, the target is standardised.
     denominators: Amounts | None = None  # an exposure, or trials
     weights: Amounts | None = None

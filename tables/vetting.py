@@ -62,6 +62,8 @@ def remarks(column: Input, values: np.ndarray) -> list[str]:
         notes.append(
             f"{name} is missing in {gaps} row{'s' * (gaps > 1)}; being missing counts as part of it."
         )
+    if column.is_clock:
+        notes.append(f"{name} is read as a time of day, in hours since midnight.")
     if column.pools:
         pooled = np.count_nonzero(values == MAX_LEVELS - 1)
         notes.append(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...tables.columns import Input
 from ...tables.errors import InputError, unknown
+from ...tables.formula import term_label
 from ...tables.table import Table
 
 # Grid points along each axis, for a term of one, two, and three or more inputs.
@@ -32,10 +33,11 @@ def term_inputs(term: str | Sequence[str], names: list[str]) -> list[int]:
 
 
 def _split(label: str, names: list[str]) -> list[str] | None:
-    if label in names:
-        return [label]
-    for name in names:
-        if label.startswith(f"{name}:") and (rest := _split(label[len(name) + 1 :], names)):
+    spelled = {term_label([name], names): name for name in names}
+    if label in spelled:
+        return [spelled[label]]
+    for start, name in spelled.items():
+        if label.startswith(f"{start}:") and (rest := _split(label[len(start) + 1 :], names)):
             return [name, *rest]
     return None
 

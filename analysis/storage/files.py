@@ -2,8 +2,6 @@
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -24,14 +22,14 @@ def check_writable(path: PathLike) -> Path:
     return target
 
 
-@contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """A scratch file to write, which then takes the place of `path` in one step."""
+def write_whole(path: PathLike, *parts: bytes | memoryview) -> None:
+    """Into a scratch file, which then takes the place of `path` in one step."""
     target = check_writable(path)
     scratch = target.with_name(f".{uuid4().hex}.partial")
     try:
-        yield scratch
-        with scratch.open("r+b") as file:
+        with scratch.open("wb") as file:
+            file.writelines(parts)
+            file.flush()
             os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, scratch)

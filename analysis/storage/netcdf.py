@@ -2,6 +2,8 @@
 
 import json
 import os
+from hashlib import sha256
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +18,15 @@ from ...models.algebra.evidence import Moments
 from ...tables.errors import InputError
 from ...tables.table import Table
 from . import format_2
-from .files import PathLike, replacing
+from .files import PathLike, write_whole
 from .parts import Parts
 from .specification import from_plain, to_plain
 
 FORMAT = 3
 _GROUP = "pymc_relevance"
 _CHECKED_ROWS = 50
+# From format 3, this and the SHA-256 of the netCDF content end the file. Other readers ignore them.
+_CHECKSUM, _DIGEST_BYTES = b"pymc-relevance sha256:", 32
 
 
 def write(path: PathLike, parts: Parts, idata: xr.DataTree) -> None:
@@ -37,6 +41,7 @@ def write(path: PathLike, parts: Parts, idata: xr.DataTree) -> None:
         "scale": table.scale,
         "censoring": table.censoring,
         "missing_codes": table.missing_codes,
+        "reading": table.reading,
         "unsampled_rows": table.unsampled_rows,
         "groupings": table.groupings,
         "time": table.time,
@@ -68,8 +73,11 @@ def write(path: PathLike, parts: Parts, idata: xr.DataTree) -> None:
         )
     tree = idata.copy()
     tree[_GROUP] = own
-    with replacing(path) as scratch:
-        tree.to_netcdf(scratch, engine="h5netcdf")
+    if tree.attrs.get("random_seed", 0) >= 2**63:  # past netCDF's integers
+        tree.attrs = tree.attrs | {"random_seed": str(tree.attrs["random_seed"])}
+    # HDF5 can crash the process when a write fails, so it only ever writes to memory.
+    content = tree.to_netcdf(engine="h5netcdf")
+    write_whole(path, content, _CHECKSUM + sha256(content).digest())
 
 
 def read(path: PathLike) -> tuple[Parts, xr.DataTree]:
@@ -77,10 +85,16 @@ def read(path: PathLike) -> tuple[Parts, xr.DataTree]:
     if not (file := Path(path).expanduser()).is_file():
         raise InputError(f"Cannot read {name}: there is no such file.")
     try:
-        with xr.open_datatree(file, engine="h5netcdf", phony_dims="access") as opened:
+        content = file.read_bytes()
+        is_sealed = _is_sealed(content)
+        with xr.open_datatree(BytesIO(content), engine="h5netcdf", phony_dims="access") as opened:
             _check_format(name, opened)
+            if opened[_GROUP].attrs["format"] == FORMAT and not is_sealed:
+                raise ValueError("The checksum is missing.")
             tree = opened.load()
         own, idata = tree[_GROUP].to_dataset(), tree.drop_nodes(_GROUP)
+        if isinstance(seed := idata.attrs.get("random_seed"), str):
+            idata.attrs["random_seed"] = int(seed)
         if own.attrs["format"] == FORMAT:
             parts = _parts(own, json.loads(own["description"].item()))
         else:
@@ -99,6 +113,16 @@ def read(path: PathLike) -> tuple[Parts, xr.DataTree]:
             f"{name} does not give the fitted values it was saved with: it is damaged."
         )
     return parts, idata
+
+
+def _is_sealed(content: bytes) -> bool:
+    """Whether it ends in a checksum. A wrong one is an error."""
+    end = len(content) - len(_CHECKSUM) - _DIGEST_BYTES
+    if not content.startswith(_CHECKSUM, end):
+        return False
+    if sha256(memoryview(content)[:end]).digest() != content[-_DIGEST_BYTES:]:
+        raise ValueError("The checksum does not match.")
+    return True
 
 
 def _check_format(name: str, tree: xr.DataTree) -> None:
@@ -126,6 +150,7 @@ def _parts(own: xr.Dataset, description: dict[str, Any]) -> Parts:
         censored=own["side"].values if "side" in own else None,
         unsampled_rows=saved["unsampled_rows"],
         missing_codes=saved.get("missing_codes", {}),
+        reading=saved.get("reading", {}),
         given_scale=saved.get("scale"),
         denominators=saved.get("denominators"),
         weights=saved.get("weights"),

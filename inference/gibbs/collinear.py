@@ -6,8 +6,8 @@ whichever it found first.
 
 import numpy as np
 
+from ...models.algebra.compiling import compiled
 from ...models.algebra.evidence import Moments
-from ...models.algebra.lapack import compiled
 from .conditionals import exchange
 from .focus import release
 from .state import Setting, Terms

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...models.algebra.compiling import compiled
 from ...models.algebra.evidence import Reduced, factorise, log_gain, normals_of, weights_at
-from ...models.algebra.lapack import compiled
 from ..slices import between, shrink, window
 from .focus import Columns, Focus, focus_on_first
 from .state import Hyperpriors, Setting, column_variances, frequencies_of

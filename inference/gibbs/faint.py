@@ -6,8 +6,8 @@ every faint term is offered a draw from its prior, which costs nothing while it 
 
 import numpy as np
 
+from ...models.algebra.compiling import compiled
 from ...models.algebra.evidence import Moments
-from ...models.algebra.lapack import compiled
 from .state import Setting, column_variances, frequencies_of
 from .sweep import either_way
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...models.algebra.compiling import compiled
 from ...models.algebra.evidence import Reduced, integrate_out, normals_of, removed_score, weights_at
-from ...models.algebra.lapack import compiled
 from .state import Setting
 
 

@@ -5,8 +5,8 @@ from math import lgamma
 
 import numpy as np
 
+from ...models.algebra.compiling import compiled
 from ...models.algebra.evidence import NOISE_FLOOR, Moments, log_evidence
-from ...models.algebra.lapack import compiled
 from ..slices import Slice, shrink, window
 from .state import Hyperpriors, Setting
 

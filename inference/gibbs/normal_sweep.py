@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ...models.algebra.compiling import compiled
 from ...models.algebra.evidence import Moments
-from ...models.algebra.lapack import compiled
 from .collinear import exchange_next, planned_pairs
 from .faint import FAINT_ROUNDS, redraw_faint
 from .focus import dot

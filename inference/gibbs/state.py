@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models.algebra.lapack import compiled
+from ...models.algebra.compiling import compiled
 
 
 class Hyperpriors(NamedTuple):

@@ -19,8 +19,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...models.algebra.compiling import compiled
 from ...models.algebra.evidence import Moments
-from ...models.algebra.lapack import compiled
 from .conditionals import draw_term, exchange
 from .focus import Columns, focus_on, release
 from .state import Setting, State, Terms, column_variances, frequencies_of

@@ -1,6 +1,5 @@
 """Selecting a model's unset options: the target's scale, the noise, and a sparse ANOVA model's basis."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -20,6 +19,7 @@ from ...models.sparse_anova import SparseAnova
 from ...tables.errors import InputError
 from ...tables.groups import possible_clusters
 from ...tables.table import Table
+from ..settings import workers
 from . import dependence, proposers, support
 from .loop import Proposer, improve
 from .notes import notes_on
@@ -101,7 +101,7 @@ def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
         probe = replace(
             probe, compress=[name for name in long_tailed(table) if name in sample.names]
         )
-    with ThreadPoolExecutor(cores) as pool:
+    with workers(cores) as pool:
         path, history = improve(Trial(probe, sample), sample, offers, pool.map)
         if last_offers:
             more, later = improve(path[-1], sample, last_offers, pool.map)

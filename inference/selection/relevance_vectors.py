@@ -8,8 +8,8 @@ subset, which needs only the subset's own small matrices.
 import numpy as np
 
 from ...models.algebra.active_set import INDEPENDENT, ActiveSet
+from ...models.algebra.compiling import compiled
 from ...models.algebra.evidence import NOISE_FLOOR
-from ...models.algebra.lapack import compiled
 
 # The least gains in log evidence that are worth an addition, a re-estimate, and another round.
 _WORTH_ADDING, _WORTH_UPDATING, _WORTH_A_ROUND = 0.01, 1e-3, 0.05

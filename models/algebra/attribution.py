@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from scipy.stats import qmc
 
-from .lapack import compiled
+from .compiling import compiled
 
 # The smallest terms, up to this part of the variance in all, are taken as uncorrelated with the rest.
 _NEGLIGIBLE = 1e-3

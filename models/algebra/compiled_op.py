@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from hashlib import sha256
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,7 @@ from pytensor.gradient import disconnected_type
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
 
-# PyTensor keeps compiled graphs on disk, and must not reuse one after the code in it has changed.
-_VERSION = sha256(
-    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-)
+from .compiling import SOURCE_DIGEST
 
 
 class AnalyticOp(Op):
@@ -80,6 +76,6 @@ def _in_numba(op: AnalyticOp | VectorOp, node: Apply, **keywords: Any) -> tuple[
     def call(*arguments: Any) -> Any:
         return function(*arguments)
 
-    version = _VERSION.copy()
-    version.update(f"{function.__module__}.{function.__name__}".encode())
-    return call, version.hexdigest()
+    # PyTensor keeps compiled graphs on disk, and must not reuse one after the code in it has changed.
+    key = f"{SOURCE_DIGEST} {function.__module__}.{function.__name__}"
+    return call, sha256(key.encode()).hexdigest()

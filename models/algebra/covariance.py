@@ -12,8 +12,8 @@ import numpy as np
 
 from . import sparse
 from .chunks import chunks
+from .compiling import compiled
 from .evidence import Moments, Posterior, accumulate, moments_of, through_basis
-from .lapack import compiled
 
 _NONE, _NO_PLACES = np.empty(0), np.empty(0, dtype=np.int64)
 

@@ -12,15 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .lapack import (
-    cholesky,
-    compiled,
-    gram_of,
-    invert_lower,
-    solve_lower,
-    solve_rows,
-    solve_transposed,
-)
+from .compiling import compiled
+from .lapack import cholesky, gram_of, invert_lower, solve_lower, solve_rows, solve_transposed
 
 # A column whose prior variance is under this part of its weight's sampling variance moves the log
 # evidence by about half as much, and is skipped.

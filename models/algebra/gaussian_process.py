@@ -6,15 +6,9 @@ input's length scale, and then the bias, linear and signal variances.
 
 import numpy as np
 
+from .compiling import compiled
 from .covariance import Covariance, through_whitened
-from .lapack import (
-    cholesky,
-    compiled,
-    invert_from_factor,
-    invert_lower,
-    solve_lower,
-    solve_transposed,
-)
+from .lapack import cholesky, invert_from_factor, invert_lower, solve_lower, solve_transposed
 from .vector_math import exp_in_place
 
 # Added to the diagonal of the centres' correlation matrix, which is all but singular.

@@ -5,8 +5,8 @@ Features are stored as features x rows, with a row of ones first, whose weights 
 
 import numpy as np
 
+from .compiling import compiled
 from .covariance import Covariance, through_whitened
-from .lapack import compiled
 from .vector_math import tanh_in_place
 
 

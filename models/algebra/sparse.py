@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...tables.errors import InputError
-from .lapack import compiled
+from .compiling import compiled
 
 _MOST_WORK = 1e8  # products in one factorisation
 

@@ -6,11 +6,13 @@ Numba's own call the C library one number at a time, and would take most of a gr
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
+from .compiling import compiler
+
 # No reassociation here: it would undo the split of log 2 into a large and a small part.
-_inlined = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+_inlined = compiler("contract")
 _LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _TAYLOR = tuple(1 / np.prod(np.arange(1.0, power + 1)) for power in range(12, -1, -1))
 

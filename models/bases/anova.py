@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ...tables.formula import term_label
 from ...tables.table import Table
 from .imputation import Imputation, imputations
 from .marginal import Marginal, marginal
@@ -97,7 +98,7 @@ class AnovaBasis:
 
     @cached_property
     def labels(self) -> list[str]:
-        return [":".join(self.names[index] for index in term.inputs) for term in self.terms]
+        return [term_label([self.names[i] for i in term.inputs], self.names) for term in self.terms]
 
     @cached_property
     def order(self) -> np.ndarray:

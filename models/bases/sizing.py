@@ -114,7 +114,7 @@ def sizes(options: TermOptions, table: Table) -> tuple[dict[str, Any], list[str]
         size = width * min(main, table.rows) + sum(counts.values()) * each
         if size <= _COMFORTABLE_FUNCTIONS:
             break
-    _check_size(size, width, order)
+    _check_size(size, table, order)
     changes = {"order": order, "functions": main, "interaction_functions": each}
     if usual == _RESOLUTIONS[0] or (options.functions and options.interaction_functions):
         return changes, []
@@ -138,7 +138,7 @@ def anova_basis(options: TermOptions, table: Table) -> AnovaBasis:
         finer={_places(term, table): count for term, count in (options.finer or {}).items()},
         compressed=compressed,
     )
-    _check_size(basis.size - 1, width, sized["order"])
+    _check_size(basis.size - 1, table, sized["order"])
     # A term that a search picked out had every other of its order as a rival, and its prior says so.
     candidates = basis.candidates.copy()
     for size in {len(term) for term in listed or ()}:
@@ -158,10 +158,16 @@ def _places(term: Sequence[str], table: Table) -> tuple[int, ...]:
     return tuple(sorted(map(table.names.index, term)))
 
 
-def _check_size(size: int, width: int, order: int) -> None:
-    if size > MAX_FUNCTIONS:
+def _check_size(size: int, table: Table, order: int) -> None:
+    width, main_size = len(table.inputs), sum(max(len(c.levels) - 1, 1) for c in table.inputs)
+    if (size := max(size, main_size)) > MAX_FUNCTIONS:
+        remedy = (
+            "Name fewer inputs, or lower the order: SparseAnova(order=1) finds the inputs to keep."
+            if order > 1 and main_size <= MAX_FUNCTIONS
+            else "Name fewer inputs, or give each fewer functions. A category takes one for each "
+            "level, so merge its rare levels, or pass it as groups."
+        )
         raise InputError(
             f"Terms up to order {order} on {width} inputs need {size:,} basis functions, and the "
-            f"limit is {MAX_FUNCTIONS:,}. Name fewer inputs, or lower the order: "
-            "SparseAnova(order=1) finds the inputs to keep."
+            f"limit is {MAX_FUNCTIONS:,}. {remedy}"
         )

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ..columns import MAX_LEVELS
 from ..errors import InputError
-from .reading import is_parquet
+from .typed_formats import is_parquet
 
 SAMPLED_ROWS = 100_000
 

@@ -1,37 +1,38 @@
-"""A text file, a workbook or a Parquet file as a DataFrame."""
+"""A data file as a DataFrame."""
 
-import csv
+import codecs
 import os
-import re
-import unicodedata
-import warnings
-from collections.abc import Callable
-from contextlib import suppress
-from io import BytesIO, TextIOWrapper
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-import numpy as np
+import chardet
 import pandas as pd
-from charset_normalizer import from_bytes
 
-from ..errors import InputError, listing, unknown
-from ..spelling import Decimal, as_dates, readings
+from ..errors import InputError, check_count, unknown
+from ..spelling import MISSING, Decimal
+from ..table import Table
+from .body import data_rows
+from .cells import Spelling, typed
+from .layout import Layout, find_layout
+from .plain_file import plain_file
+from .source import LayoutError, Source, lines_named
+from .text import Text
+from .totals import without_totals
+from .typed_formats import READERS, is_parquet
+from .workbook import Sheet
 
-_MISSING = [
-    *("", "?", "NA", "na", "N/A", "n/a", "n.a.", "N.A.", "<NA>", "NaN", "nan", "NaT", "NULL", "null"),
-    *("missing", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"),
-]  # fmt: skip
-_BODY: Any = {"header": None, "na_values": _MISSING, "keep_default_na": False}
-_WORKBOOKS, _PARQUET = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}, {".parquet", ".pq"}
-_SEPARATORS = ";\t|,"  # the comma last, since beside another it is a decimal comma
-_ALIGNED_NUMBERS = r"\d\.? {2,}-?\d"
-_SAMPLE_LINES, _LEAST_ROWS = 50, 10
-_SUMMARY = r"(?i)(?:grand )?(?:totals?|sum|mean|average):?"
+_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_UNMISTAKABLE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+_ENCODINGS = [*_UNMISTAKABLE, "cp1252", "cp1251", "koi8-r", "cp932", "gb18030", "big5", "cp949"]
+_NAME_THE_ENCODING = "name its encoding, with read_table's encoding or with --encoding"
+_SPLIT_CELLS = bytes.maketrans(b",;\t\r", b"\n\n\n\n")
 
-# The first rows as text, by the lines before each; and a reader of the rows after so many lines.
-type Source = tuple[dict[int, list[str]], Callable[[int, int, bool], pd.DataFrame]]
+
+class Fitted(Protocol):
+    @property
+    def table(self) -> Table: ...
 
 
 def read_table(
@@ -39,230 +40,186 @@ def read_table(
     *,
     sheet: str | None = None,
     header: bool | None = None,
+    skip: int | None = None,
+    encoding: str | None = None,
     decimal: Decimal | None = None,
     dayfirst: bool | None = None,
+    missing: Iterable[str | float] | None = None,
+    like: Fitted | None = None,
 ) -> pd.DataFrame:
-    """Read CSV, TSV, a whitespace table, a workbook or Parquet. Rows are numbered as in the file.
+    """Read a text table, a workbook, or a Parquet, Feather, Stata, SPSS or SAS file.
 
-    The options are for a file that leaves them open: which `sheet` has the table, whether it has a
-    `header`, its `decimal` mark, and whether the day comes first in 01/02/2024.
+    The file may be compressed, and "-" is standard input. Rows are numbered as in the file. Titles,
+    comments, units and totals are left out, and `frame.attrs["notes"]` gives their lines.
+
+    The options are for a file that is ambiguous.
+
+    Parameters
+    ----------
+    sheet
+        The sheet of a workbook that has the table.
+    header, skip
+        Whether a row names the columns, and how many lines come before it.
+    encoding
+        Of a text file, such as "cp1250".
+    decimal, dayfirst
+        The decimal mark, and whether the day comes first in 01/02/2024.
+    missing
+        Cells that stand for a missing value. Words given here replace the usual ones, such as NA, in
+        columns of labels.
+    like
+        A fit. Where this file is ambiguous, it is read as the fit's file was.
     """
     name, file = os.fspath(path), Path(path).expanduser()
     if decimal not in (None, ".", ","):
         raise unknown("decimal mark", decimal, ".,")
+    if skip is not None:
+        check_count("skip", skip, least=0)
+    if like is not None and not isinstance(getattr(like, "table", None), Table):
+        raise InputError(f"like must be a fit, not this {type(like).__name__}.")
+    usual, names, levels = _remembered(like.table if like else None)
+    gaps = usual.get("missing") if missing is None else _spelled(missing)
+    spelling = Spelling(decimal, dayfirst, Spelling(usual.get("decimal"), usual.get("dayfirst")))
     try:
-        if is_parquet(file):
-            frame = pd.read_parquet(file)
-            return frame.reset_index(drop=not any(frame.index.names))
-        source = _workbook(file, sheet) if file.suffix.lower() in _WORKBOOKS else _text(file)
-        return _table(source, header, decimal, dayfirst)
+        with plain_file(file) as plain:
+            if read := READERS.get(".parquet" if is_parquet(plain) else plain.suffix.lower()):
+                frame = read(plain)
+                return _without_codes(frame, gaps) if gaps else frame
+            if plain.suffix.lower() in _WORKBOOKS:
+                source: Source = Sheet(plain, sheet, skip or 0)
+                notes = []
+            else:
+                used = _checked(encoding) if encoding else _encoding(plain, usual.get("encoding"))
+                source = Text(plain, used, skip or 0, names)
+                notes = [] if encoding or used in _UNMISTAKABLE else [_encoding_note(used)]
+            layout = find_layout(source.head, header, names, is_first=skip is not None)
+            frame, more = _table(source, layout, spelling, gaps, levels, header)
     except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
-    except InputError:
+        cause = error.strerror or "it is damaged, or not what its suffix says"
+        raise InputError(f"Cannot read {name}: {cause}.") from error
+    except LayoutError as error:
+        raise InputError(f"Cannot read {name} as a table: {error}.") from None
+    except UnicodeError as error:
+        raise InputError(
+            f"{name} is not text in {encoding or 'one encoding'}. If it is a text file, "
+            f"{_NAME_THE_ENCODING}."
+        ) from error
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
-        need = (
-            ""
-            if file.suffix.lower() in _WORKBOOKS | _PARQUET
-            else (
-                " It needs a header row, and the same number of cells in each row, split by commas, "
-                "semicolons, tabs or spaces."
-            )
-        )
-        cause = str(error).strip().rstrip(".")
-        raise InputError(f"Cannot read {name} as a table: {cause}.{need}") from error
+        raise InputError(
+            f"Cannot read {name} as a table: it is damaged, or not what its suffix says."
+        ) from error
+    reading = {
+        "decimal": spelling.decimal,
+        "dayfirst": spelling.dayfirst,
+        "encoding": encoding,
+        "missing": gaps,
+    }
+    frame.attrs = {"reading": {key: own for key, own in reading.items() if own is not None}}
+    if notes + more:
+        frame.attrs["notes"] = notes + more
+    return frame
 
 
-def is_parquet(path: Path) -> bool:
-    """One file, or a folder of them."""
-    return path.suffix.lower() in _PARQUET or path.is_dir()
+def _remembered(table: Table | None) -> tuple[dict[str, Any], set[str], set[str]]:
+    """How a fit's file was read, its columns' names, and their labels."""
+    if table is None:
+        return {}, set(), set()
+    columns = (*table.inputs, table.outcome, *(c for own in table.groupings for c in own.columns))
+    levels = {str(level) for column in columns for level in column.levels}
+    return table.reading, {column.name for column in columns}, levels
 
 
-def _text(file: Path) -> Source:
-    decoded = from_bytes(file.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None:
-        raise InputError(f"{file.name} is not text. Save the table as CSV, in UTF-8.")
-    content = str(decoded).replace("\r\n", "\n").replace("\r", "\n").encode()
-    lines = list(islice(TextIOWrapper(BytesIO(content), "utf-8"), _SAMPLE_LINES))
-    separator = _separator([line for line in lines if line.strip()])
-    if separator == " ":
-        lines = [" ".join(line.split()) for line in lines]
-    reader, head, before = csv.reader(lines, delimiter=separator, skipinitialspace=True), {}, 0
-    for row in reader:
-        head[before], before = row, reader.line_num
-
-    def body(skip: int, width: int, as_text: bool) -> pd.DataFrame:
-        rows = content.split(b"\n", skip)[-1] if content.count(b"\n") >= skip else b""
-
-        def read(**options: Any) -> pd.DataFrame:
-            with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-                return pd.read_csv(
-                    BytesIO(rows),
-                    sep=r"\s+" if separator == " " else separator,
-                    names=range(width),
-                    index_col=False,
-                    skipinitialspace=True,
-                    skip_blank_lines=False,
-                    low_memory=False,
-                    **options,
-                )
-
-        if (
-            separator == " "
-        ):  # between spaces, nothing shows which of a short row's cells is missing
-            filled = read(dtype=str, na_filter=False).fillna("") != ""
-            if (short := filled[0] & ~filled[width - 1]).any():
-                raise csv.Error(f"line {skip + 1 + short.argmax()} has too few cells")
-        return read(dtype=str if as_text else None, **_BODY)
-
-    return head, body
+def _spelled(missing: Iterable[str | float]) -> list[str]:
+    cells = [missing] if isinstance(missing, str | int | float) else missing
+    return [cell if isinstance(cell, str) else f"{cell:.15g}" for cell in cells]
 
 
-def _separator(lines: list[str]) -> str:
-    rows = "".join(lines[len(lines) // 2 : -1] or lines[-1:])  # past any title, before any footer
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_SEPARATORS)
-    with suppress(csv.Error):
-        separator = sniffer.sniff(rows, _SEPARATORS).delimiter
-        if separator != "\t" or not re.search(_ALIGNED_NUMBERS, rows):
-            return separator
-    return " "
+def _without_codes(frame: pd.DataFrame, gaps: list[str]) -> pd.DataFrame:
+    codes = pd.to_numeric(pd.Series(gaps), errors="coerce").dropna().tolist()
+    return frame.mask(frame.isin([*gaps, *codes]))
 
 
-def _workbook(file: Path, sheet: str | None) -> Source:
-    with warnings.catch_warnings(
-        action="ignore", category=DeprecationWarning
-    ):  # Calamine's, to pandas
-        sheets = pd.read_excel(file, sheet_name=None, engine="calamine", dtype=object, **_BODY)
-    if sheet is None:
-        sizes = {name: (cells.count(axis=1) > 1).sum() for name, cells in sheets.items()}
-        tables = [
-            name for name, size in sizes.items() if size >= min(max(sizes.values()), _LEAST_ROWS)
-        ]
-        if len(tables) > 1:
-            raise InputError(
-                f"{file.name} has tables on the sheets {listing(tables)}. Name one, with read_table's "
-                "sheet or with --sheet."
-            )
-        sheet = tables[0]
-    if sheet not in sheets:
-        raise unknown("sheet", sheet, sheets)
-    cells = sheets[sheet]
-    head = cells.head(_SAMPLE_LINES).map(lambda cell: "" if pd.isna(cell) else str(cell))
-    return (
-        dict(enumerate(head.to_numpy().tolist())),
-        lambda skip, *_: cells.iloc[skip:].reset_index(drop=True).infer_objects(),
-    )
+def _checked(encoding: str) -> str:
+    try:
+        name = codecs.lookup(encoding).name
+    except LookupError:
+        raise unknown("encoding", encoding, _ENCODINGS) from None
+    return "utf-8-sig" if name == "utf-8" else name
+
+
+def _encoding(file: Path, usual: str | None) -> str:
+    """Numbers say nothing of an encoding, and would drown the few cells that do."""
+    with file.open("rb") as lines:
+        telling = b"\n".join(islice((line for line in lines if not line.isascii()), 5000))
+        lines.seek(0)
+        cells = dict.fromkeys(telling.translate(_SPLIT_CELLS).split(b"\n"))
+        sample = b" ".join(cell for cell in cells if not cell.isascii()) or lines.read(4096)
+    among = [*_UNMISTAKABLE, usual] if usual else _ENCODINGS
+    found = chardet.detect(sample, include_encodings=among, compat_names=False)["encoding"]
+    if found is None:
+        raise UnicodeError
+    return found
+
+
+def _encoding_note(encoding: str) -> str:
+    return f"The file was read as {encoding}. If its labels look wrong, {_NAME_THE_ENCODING}."
 
 
 def _table(
-    source: Source, header: bool | None, decimal: Decimal | None, dayfirst: bool | None
-) -> pd.DataFrame:
-    head, body = source
-    filled = {line: sum(bool(cell.strip()) for cell in row) for line, row in head.items()}
-    if not (counts := [count for count in filled.values() if count > 1]):
-        raise csv.Error("no row has two cells")
-    # A title, or a row that groups the columns, has fewer cells than the table.
-    start = next(line for line, count in filled.items() if count > max(np.median(counts) / 2, 1))
-    labels = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in head[start]]
-    rows, notes = [row for line, row in head.items() if line > start], []
-    if header is None and not (header := _is_header(labels, rows)):
+    source: Source,
+    layout: Layout,
+    spelling: Spelling,
+    gaps: list[str] | None,
+    levels: set[str],
+    header: bool | None,
+) -> tuple[pd.DataFrame, list[str]]:
+    are_codes = bool(gaps) and pd.to_numeric(pd.Series(gaps), errors="coerce").notna().all()
+    words = MISSING if gaps is None or are_codes else ("",)
+    missing = [cell for cell in (*words, *(gaps or ())) if cell not in levels]
+    frame = source.body(layout.start, missing, as_text=spelling.decimal == ",")
+    frame, others, notes = data_rows(frame, source, layout, levels)
+    labels = layout.labels + [""] * (frame.shape[1] - len(layout.labels))
+    frame = frame.reindex(columns=range(len(labels)))
+    if layout.has_row_names:
+        _check_row_names(frame[0], source)
+    kept = [place for place, label in enumerate(labels) if label or frame[place].notna().any()]
+    labels = [label or f"Unnamed: {place}" for place, label in enumerate(labels)]
+    frame = typed(
+        frame[kept[layout.has_row_names :]],
+        labels,
+        source,
+        spelling,
+        lambda: source.body(layout.start, missing, as_text=True),
+    )
+    frame, summaries = without_totals(_without_codes(frame, gaps) if gaps else frame, levels)
+    if (len(frame) and frame.index[-1] - layout.start >= len(frame)) or others or summaries:
+        frame = frame.apply(_whole_if_it_was)
+    others += [line for line in source.head if line < layout.start and line not in layout.header]
+    if others:
+        named = f" The header is {lines_named(layout.header)}." if layout.header else ""
+        notes.insert(0, f"Left out the file's {lines_named(others)}, as not data.{named}")
+    if not layout.header and header is None:
         notes.append(
             "The file's first row is data, so its columns are named column1, column2 and so on."
         )
-    if header:
-        start = min((line for line in head if line > start), default=start + 1)
-    else:
-        labels = [f"column{place}" for place in range(1, len(labels) + 1)]
-
-    def read(as_text: bool) -> pd.DataFrame:
-        frame = body(start, len(labels), as_text)
-        return frame.set_axis(frame.index + start + 1).dropna(how="all")
-
-    frame = read(as_text=decimal == ",")
-    if line := _summary_line(frame):
-        notes.append(f"Left out the file's last row, line {line}, which sums up the others.")
-    frame = _typed(frame.drop(index=line or []), labels, decimal, dayfirst, read)
-    kept = [place for place, label in enumerate(labels) if label or frame[place].notna().any()]
-    frame = frame[kept].set_axis([labels[place] or f"Unnamed: {place}" for place in kept], axis=1)
-    frame.attrs = {"notes": notes} if notes else {}
-    return frame
+    return frame.set_axis([labels[place] for place in frame.columns], axis=1), notes + summaries
 
 
-def _is_header(labels: list[str], rows: list[list[str]]) -> bool:
-    """Unless it has a number above each column of numbers. Steps such as years are still names."""
-    padded = [(row + [""] * len(labels))[: len(labels)] for row in [labels, *rows]]
-    cells = pd.DataFrame(padded).replace(_MISSING, None)
-    numbers = cells.apply(
-        lambda own: pd.to_numeric(own.astype("str").str.replace(",", "."), errors="coerce")
-    )
-    numeric = (2 * numbers[1:].count() > cells[1:].count()) & cells.iloc[0].notna()
-    above = numbers.iloc[0][numeric]
-    in_steps = len(above) > 1 and above.diff().nunique() == 1 and above.iloc[1] > above.iloc[0]
-    return bool(above.empty or above.isna().any() or (in_steps and (above % 1 == 0).all()))
+def _whole_if_it_was(cells: pd.Series) -> pd.Series:
+    """A row that was left out may have made a column of whole numbers one of floats."""
+    is_whole = cells.dtype == float and ((cells % 1 == 0) & (cells.abs() < 2**53)).all()
+    return cells.astype("int64") if is_whole else cells
 
 
-def _summary_line(frame: pd.DataFrame) -> int | None:
-    for place in frame.columns[:2] if len(frame) > 1 else []:
-        last = frame[place].iloc[-1]
-        if (
-            isinstance(last, str)
-            and re.fullmatch(_SUMMARY, last.strip())
-            and (frame[place] == last).sum() == 1
-        ):
-            return int(frame.index[-1])
-    return None
-
-
-def _typed(
-    frame: pd.DataFrame,
-    labels: list[str],
-    decimal: Decimal | None,
-    dayfirst: bool | None,
-    read: Callable[[bool], pd.DataFrame],
-) -> pd.DataFrame:
-    """Text as numbers or dates, where a column is all of that form. A file has one decimal mark."""
-    frame = frame.infer_objects()
-    places = frame.select_dtypes(["object", "string"]).columns.tolist()
-    texts = {int(place): _as_text(frame[place]) for place in places}
-    options = {
-        place: readings(cells)
-        for place, cells in texts.items()
-        if readings(cells.dropna().head(20))
-    }
-    if decimal is None:
-        shown = {next(iter(own)) for own in options.values() if len(own) == 1}
-        if "," in shown:  # then pandas may have taken 1.234 for a fraction
-            return _typed(read(True).loc[frame.index], labels, ",", dayfirst, read)
-        if shown or (frame.select_dtypes("float") % 1 > 0).any(axis=None):
-            decimal = "."
-    for place, cells in texts.items():
-        if own := options.get(place):
-            frame[place] = _one_reading(labels[place], cells, own, decimal)
-        elif len(cells.dropna()) and cells.dropna().str.lower().isin(["true", "false"]).all():
-            frame[place] = cells.str.lower().map({"true": True, "false": False})
-        else:
-            with suppress(InputError):  # a fit raises it, if it uses the column
-                dates = as_dates(labels[place], cells, dayfirst)
-                frame[place] = cells if dates is None else dates
-    return frame
-
-
-def _as_text(cells: pd.Series) -> pd.Series:
-    return (
-        cells.astype("str").str.normalize("NFC").str.strip().where(cells.notna()).replace("", None)
-    )
-
-
-def _one_reading(
-    name: str, cells: pd.Series, options: dict[Decimal, pd.Series], decimal: Decimal | None
-) -> pd.Series:
-    if len(options) == 1 or options["."].equals(options[","]):
-        return next(iter(options.values()))
-    commas = cells[cells.str.contains(",", na=False)]
-    if decimal is None and len(commas):
-        raise InputError(
-            f"Column {name!r} has {commas.iloc[0]!r} in line {commas.index[0]}, where the comma could mark "
-            "thousands or decimals. Name the decimal mark, with read_table's decimal or with --decimal."
+def _check_row_names(names: pd.Series, source: Source) -> None:
+    """Otherwise the header only lacks a name, and nothing shows whose."""
+    is_counter = names.astype("str").tolist() == list(map(str, range(1, len(names) + 1)))
+    are_numbers = pd.api.types.is_numeric_dtype(names)
+    may_be = is_counter or not are_numbers or (source.separator in " \t" and (names % 1 == 0).all())
+    if len(names) and not (names.is_unique and may_be):
+        raise LayoutError(
+            f"line {names.index[0]} has one cell more than the header. Every row needs the same "
+            "number of cells"
         )
-    return options[decimal or "."]

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from pymc_relevance.models.bases.anova import AnovaBasis
+from scipy import stats
 
 import pymc_relevance as pmr
 
@@ -75,6 +76,10 @@ def test_a_file_of_an_earlier_release_opens_whole(path, tmp_path):
             found = found.assign(
                 f_first=f[:, 0], f_last=f[:, -1], log_density=fitted.log_density(expected)
             )
+            # Far outside the data, that release averaged a few draws. Its own mean and sd say more.
+            normal = stats.norm.logpdf(expected["y"], expected["mean"], expected["sd"])
+            is_refined = fitted.outside(expected) & ((found["log_density"] - normal).abs() < 0.05)
+            found["log_density"] = found["log_density"].mask(is_refined, expected["log_density"])
         shared = found.columns.intersection(expected.columns)
         for name in shared:
             tolerance = 1e-5 if name in ("f_first", "f_last", "mean") else 1e-4
