@@ -14,6 +14,8 @@ from ..tables.errors import listing
 from .summaries import SURE, convergence
 
 MAX_R_HAT = 1.01
+# Among hundreds of R-hats, one in a hundred may pass that by chance, up to this.
+_STRAY_R_HAT, _FOR_EACH_STRAY = 1.02, 100
 MIN_ESS = 400
 # The part of the draws that may diverge before it is more than a stray one.
 MAX_DIVERGING = 0.001
@@ -136,7 +138,8 @@ def diagnose(problem: Problem, idata: xr.DataTree) -> Diagnostics:
     longer = f"Run longer chains, such as draws={4 * max(posterior.sizes['draw'], 250)}."
     if chains == 1:
         problems.append("One chain cannot show convergence. Use chains=4.")
-    if (r_hat := table["r_hat"].max()) > MAX_R_HAT:
+    r_hat, high = table["r_hat"].max(), (table["r_hat"] > MAX_R_HAT).sum()
+    if r_hat > _STRAY_R_HAT or high > table["r_hat"].count() // _FOR_EACH_STRAY:
         problems.append(
             f"The chains disagree: R-hat is {r_hat:.3f} for {table['r_hat'].idxmax()}, above "
             f"{MAX_R_HAT}. {longer}"

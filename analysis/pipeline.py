@@ -14,6 +14,7 @@ import xarray as xr
 from ..inference.gibbs.sampler import LONGEST
 from ..inference.methods import METHODS, choose, infer
 from ..inference.pilot.options import Selected, select_options
+from ..inference.progress import showing_compilation
 from ..inference.results import flatten
 from ..inference.selection.select import select_subset
 from ..inference.settings import Settings, one_blas_thread
@@ -161,10 +162,10 @@ def fit(
         "chains": chains,
         "random_seed": settings.seed,
     }
-    selected = select_options(shaped, table, settings.cores)
-    return _run(
-        selected, replace(table, notes=(*table.notes, *notes)), partitions, settings, arguments
-    )
+    with showing_compilation(settings.progressbar):
+        selected = select_options(shaped, table, settings.cores, settings.progressbar)
+        table = replace(table, notes=(*table.notes, *notes))
+        return _run(selected, table, partitions, settings, arguments)
 
 
 def _run(

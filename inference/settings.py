@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 from tqdm import tqdm
 
 from ..tables.errors import InputError, check_count
+from .progress import progress_bar
 
 DEFAULT_DRAWS, DEFAULT_TUNE, LEAST_DRAWS = 1000, 500, 4
 MOST_CHAINS, MOST_STEPS = 256, 10**6  # the steps are over all the chains
@@ -114,4 +115,4 @@ class Settings:
             return list(pool.map(work, items))
 
     def progress(self, label: str, total: int | None) -> tqdm:
-        return tqdm(total=total, desc=label, disable=not self.progressbar, leave=False, unit="step")
+        return progress_bar(label, total, self.progressbar, unit="step")

@@ -102,3 +102,19 @@ def test_censoring_and_the_likelihood_can_be_named(small, tmp_path, capsys):
     small.assign(y=small.y.clip(upper=4)).to_csv(path := tmp_path / "cut.csv", index=False)
     main(["rank", str(path), "--target", "y", "--censor", ":4", "--likelihood", "normal"])
     assert f"{(small.y >= 4).sum()} of the 40 targets are censored" in capsys.readouterr().err
+
+
+def test_new_rows_are_read_as_the_fits_file_was_and_each_gets_a_line(tmp_path, capsys):
+    grades = ["Poor", "Good", "Average"]
+    rows = [f"{1 + i % 9}.000;{grades[i % 3]};{10 * (1 + i % 9)},{i % 7}5" for i in range(45)]
+    (tmp_path / "old.csv").write_text("\n".join(["km;grade;y", *rows]))
+    (tmp_path / "new.csv").write_text("Planned\nkm;grade\n5.000;Poor\n5.000;Good\n5.000;Average\n")
+    saved = str(tmp_path / "fit.nc")
+    main(["rank", str(tmp_path / "old.csv"), "--target", "y", "--draws", "50", "--save", saved])
+    capsys.readouterr()
+    assert main(["predict", saved, str(tmp_path / "new.csv")]) == 0
+    printed = capsys.readouterr()
+    found = list(csv.DictReader(printed.out.splitlines()))
+    assert [row["line"] for row in found] == ["3", "4", "5"]
+    assert [float(row["mean"]) for row in found] == pytest.approx([50.4] * 3, abs=1)
+    assert "line 1" in printed.err

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # Past these sizes, of the table and of a group, plain importance sampling has to serve.
 _INTEGRATED_ROWS, _INTEGRATED_GROUP = 3000, 300
 _ROWS_A_THINNING = 30_000
-_REPLICATES = 5
+_REPLICATES, _LEAST_SMOOTHED = 5, 26
 _USUAL_DRAWS, _REMAINDER_DRAWS = (1000, 100), (100, 32)  # in full, and briefly
 
 
@@ -123,6 +123,9 @@ def _importance_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndar
     """
     from arviz_stats.base import array_stats
 
+    if log_likelihood.shape[1] < _LEAST_SMOOTHED:  # too few for a tail, so k says to distrust them
+        weights = -log_likelihood - logsumexp(-log_likelihood, axis=1, keepdims=True)
+        return weights, np.full(len(weights), np.inf)
     ramp = 1e-7 * evenly(log_likelihood.shape[1], 0)
     weights, k = array_stats.psislw(log_likelihood + ramp, axis=-1)
     return weights, np.where(np.ptp(log_likelihood, axis=1) < 1, np.minimum(k, 0), k)

@@ -6,7 +6,7 @@ whichever it found first.
 
 import numpy as np
 
-from ...models.algebra.compiling import compiled
+from ...models.algebra.compiling import borrowed, compiled
 from ...models.algebra.evidence import Moments
 from .conditionals import exchange
 from .focus import release
@@ -48,6 +48,7 @@ def exchange_next(
 
     Only a pair of which just one term matters is tried. An exchange keeps that so.
     """
+    setting = borrowed(setting)  # type: ignore[call-arg]
     state, every = setting.state, every_column(moments, setting, plan)
     matters, weight = np.log(state.noise_variance[0] / setting.rows), every.weight.copy()
     for index in range(len(pairs)):

@@ -70,9 +70,7 @@ def focus_on_first(
     others = weight[removed]
     for i in range(count):
         weight[free[i]] = 0.0
-    unexplained = np.empty(count)
-    for i in range(count):
-        unexplained[i] = outer.projection[free[i]] - dot(outer.gram[free[i]], weight, spans)
+    unexplained = left_by(outer.gram, outer.projection, weight, spans, free[:count])
     reduced = integrate_out(outer.gram, unexplained, kept, removed, outer.variance)
     whole = np.zeros((1, 2), dtype=np.int64)
     whole[0, 1] = size
@@ -101,10 +99,24 @@ def release(focus: Focus, outer: Columns, setting: Setting) -> None:
 
 
 @compiled
-def dot(row: np.ndarray, weight: np.ndarray, spans: np.ndarray) -> float:
-    total = 0.0
+def left_by(
+    gram: np.ndarray,
+    projection: np.ndarray,
+    weight: np.ndarray,
+    spans: np.ndarray,
+    columns: np.ndarray,
+) -> np.ndarray:
+    """(projection - gram @ weight)[columns], at the cost of the weights that are not zero."""
+    # Unsigned indices need no check for wrapping.
+    live, values, count = np.empty(len(weight), dtype=np.uint64), np.empty(len(weight)), 0
     for span in range(len(spans)):
-        # Unsigned indices need no check for wrapping, which lets the loop use vector instructions.
         for column in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
-            total += row[column] * weight[column]
-    return total
+            live[count], values[count] = column, weight[column]
+            count += weight[column] != 0
+    left = np.empty(len(columns))
+    for i in range(len(columns)):
+        own, total = np.uint64(columns[i]), 0.0
+        for k in range(count):
+            total += gram[own, live[k]] * values[k]
+        left[i] = projection[own] - total
+    return left

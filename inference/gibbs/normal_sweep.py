@@ -6,7 +6,7 @@ from ...models.algebra.compiling import compiled
 from ...models.algebra.evidence import Moments
 from .collinear import exchange_next, planned_pairs
 from .faint import FAINT_ROUNDS, redraw_faint
-from .focus import dot
+from .focus import left_by
 from .hyperparameters import draw_families, draw_noise
 from .state import Setting
 from .sweep import plan_sweep, update_terms
@@ -27,11 +27,11 @@ def sweep(
     while len(pairs):
         pairs = exchange_next(pairs, moments, setting, plan, rng)
     if free_noise:
-        misfit = moments.sum_squares
-        for column, weight in enumerate(state.weight):
-            if weight != 0:
-                fitted = dot(moments.gram[column], state.weight, plan.spans)
-                misfit += weight * (fitted - 2 * moments.projection[column])
+        live = np.flatnonzero(state.weight)
+        left = left_by(moments.gram, moments.projection, state.weight, plan.spans, live)
+        misfit = moments.sum_squares - np.sum(
+            state.weight[live] * (left + moments.projection[live])
+        )
         state.noise_variance[0] = draw_noise(
             state.noise_variance[0], max(misfit, 0.0), moments.rows, setting.priors, rng
         )

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models.algebra.compiling import compiled
+from ...models.algebra.compiling import borrowed, compiled
 from ...models.algebra.evidence import Moments
 from .conditionals import draw_term, exchange
 from .focus import Columns, focus_on, release
@@ -165,6 +165,7 @@ def store_weights(every: Columns, state: State) -> None:
 @compiled
 def update_terms(moments: Moments, setting: Setting, plan: Plan, rng: np.random.Generator) -> int:
     """Update the variances, decays and weights of the plan's terms. Returns the count of strong weights."""
+    setting = borrowed(setting)  # type: ignore[call-arg]
     every, blocks = every_column(moments, setting, plan), _blocks(setting.terms, plan)
     if setting.effort.in_parts and len(blocks) > 3:
         _update_in_parts(blocks, every, setting, rng)

@@ -1,5 +1,6 @@
 """Selecting a model's unset options: the target's scale, the noise, and a sparse ANOVA model's basis."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,9 +20,10 @@ from ...models.sparse_anova import SparseAnova
 from ...tables.errors import InputError
 from ...tables.groups import possible_clusters
 from ...tables.table import Table
+from ..progress import progress_bar
 from ..settings import workers
 from . import dependence, proposers, support
-from .loop import Proposer, improve
+from .loop import Change, Proposer, improve
 from .notes import notes_on
 from .remainder import remainder
 from .residuals import gross_rows
@@ -59,7 +61,9 @@ class Selected(NamedTuple):
         return bool(np.var(residual) * problem.table.scale.unit**2 > self.most_error)
 
 
-def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
+def select_options(
+    asked: Model, table: Table, cores: int = 1, progressbar: bool = False
+) -> Selected:
     """The trials are of a sparse ANOVA model. Any other takes its noise from them."""
     kind = asked.likelihood_for(table)
     asked.noise(scaled := asked.scaled(table))  # refuse a bad option before any work
@@ -101,10 +105,17 @@ def select_options(asked: Model, table: Table, cores: int = 1) -> Selected:
         probe = replace(
             probe, compress=[name for name in long_tailed(table) if name in sample.names]
         )
-    with workers(cores) as pool:
-        path, history = improve(Trial(probe, sample), sample, offers, pool.map)
+    stage = progress_bar("Selecting the model", None, progressbar, unit=" trials")
+    with workers(cores) as pool, stage:
+
+        def each(work: Callable[[Change], Trial], changes: Iterable[Change]) -> Iterator[Trial]:
+            for trial in pool.map(work, changes):
+                stage.update()
+                yield trial
+
+        path, history = improve(Trial(probe, sample), sample, offers, each)
         if last_offers:
-            more, later = improve(path[-1], sample, last_offers, pool.map)
+            more, later = improve(path[-1], sample, last_offers, each)
             path, history = path + more[1:], pd.concat([history, later]) if len(later) else history
 
     def selected(trial: Trial) -> Selected:

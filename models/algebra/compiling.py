@@ -10,8 +10,9 @@ from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
 
-from numba import njit
+from numba import njit, types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.extending import intrinsic
 
 
 def source_digest(root: Path) -> str:
@@ -46,3 +47,26 @@ def compiler(*fastmath: str) -> Callable[[Callable[..., Any]], Any]:
 
 
 compiled = compiler("reassoc", "contract")
+
+
+@intrinsic
+def borrowed(typing_context: Any, value: Any) -> Any:
+    """The same tuple of arrays, without reference counts. The caller's caller must keep it alive.
+
+    Each call that passes a tuple counts each array in it up and down, with an atomic instruction.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def uncounted(kind: Any, own: Any) -> Any:
+            if isinstance(kind, types.Array):
+                array = context.make_array(kind)(context, builder, own)
+                array.meminfo = array.meminfo.type(None)
+                return array._getvalue()
+            for place, part in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+                item = uncounted(part, builder.extract_value(own, place))
+                own = builder.insert_value(own, item, place)
+            return own
+
+        return uncounted(value, arguments[0])
+
+    return value(value), build

@@ -40,9 +40,9 @@ def accumulate(parts: Iterable[Moments], *start: Moments) -> Moments:
 def factorise(gram: np.ndarray, columns: np.ndarray, scale: np.ndarray, factor: np.ndarray) -> bool:
     """Write the Cholesky factor of I + diag(scale) gram[columns, columns] diag(scale)."""
     for i in range(len(columns)):
-        row = gram[columns[i]]
+        own = np.uint64(columns[i])  # an unsigned index needs no check for wrapping
         for j in range(i + 1):
-            factor[i, j] = scale[i] * row[columns[j]] * scale[j]
+            factor[i, j] = scale[i] * gram[own, np.uint64(columns[j])] * scale[j]
         factor[i, i] += 1
     return cholesky(factor)
 
@@ -219,18 +219,18 @@ def integrate_out(
     if not factorise(gram, removed, scale, factor):
         raise FloatingPointError("The posterior precision of the weights lost its positivity.")
     for i in range(size):
-        row = gram[kept[i]]
+        own = np.uint64(kept[i])
         for j in range(count):
-            coupling[i, j] = row[removed[j]] * scale[j]
+            coupling[i, j] = gram[own, np.uint64(removed[j])] * scale[j]
     solve_lower(factor, score)
     solve_rows(factor, coupling)
 
     schur = gram_of(coupling)
     remainder = np.empty(size)
     for i in range(size):
-        row = gram[kept[i]]
+        own = np.uint64(kept[i])
         for j in range(size):
-            schur[i, j] = row[kept[j]] - schur[i, j]
+            schur[i, j] = gram[own, np.uint64(kept[j])] - schur[i, j]
         total = projection[i]
         for j in range(count):
             total -= coupling[i, j] * score[j]

@@ -50,14 +50,40 @@ _trsm = _link("blas", "dtrsm", 11)
 _syrk = _link("blas", "dsyrk", 10)
 
 _UPPER, _LEFT, _NO, _TRANSPOSE = (ord(letter) for letter in "ULNT")
-# Below this size a plain loop is done before LAPACK has set itself up.
-_SMALL = 32
+# Up to this size, plain loops are quicker than LAPACK, which copies its arguments into blocks.
+_SMALL = 128
 
 
 @compiled
 def _pack(*integers: int) -> np.ndarray:
     """Fortran takes every argument by address. Entry i of the result is at its start + 4 i."""
     return np.array(integers, dtype=np.int32)
+
+
+@compiled
+def _eliminate(factor: np.ndarray, column: int, rows: np.ndarray, first: int) -> None:
+    """One column of a forward substitution, in the rows from `first` on. Four rows share each load."""
+    j, scale, start = np.uint64(column), 1 / factor[column, column], first
+    while start + 4 <= len(rows):
+        p, q, r, s = (
+            np.uint64(start),
+            np.uint64(start + 1),
+            np.uint64(start + 2),
+            np.uint64(start + 3),
+        )
+        a, b, c, d = rows[p, j], rows[q, j], rows[r, j], rows[s, j]
+        for k in range(j):
+            a -= rows[p, k] * factor[j, k]
+            b -= rows[q, k] * factor[j, k]
+            c -= rows[r, k] * factor[j, k]
+            d -= rows[s, k] * factor[j, k]
+        rows[p, j], rows[q, j], rows[r, j], rows[s, j] = a * scale, b * scale, c * scale, d * scale
+        start += 4
+    for i in range(np.uint64(start), np.uint64(len(rows))):
+        total = rows[i, j]
+        for k in range(j):
+            total -= rows[i, k] * factor[j, k]
+        rows[i, j] = total * scale
 
 
 @compiled
@@ -76,12 +102,7 @@ def cholesky(matrix: np.ndarray) -> bool:
         if not pivot > 0:
             return False
         matrix[j, j] = np.sqrt(pivot)
-        scale = 1 / matrix[j, j]
-        for i in range(j + 1, size):
-            total = matrix[i, j]
-            for k in range(j):
-                total -= matrix[i, k] * matrix[j, k]
-            matrix[i, j] = total * scale
+        _eliminate(matrix, j, matrix, j + 1)
     return True
 
 
@@ -108,6 +129,10 @@ def solve_transposed(factor: np.ndarray, vector: np.ndarray) -> None:
 @compiled
 def solve_rows(factor: np.ndarray, rows: np.ndarray) -> None:
     """Overwrite each row r with factor^-1 r."""
+    if len(factor) <= _SMALL:
+        for j in range(len(factor)):
+            _eliminate(factor, j, rows, 0)
+        return
     one = np.ones(1)
     packed = _pack(_LEFT, _UPPER, _TRANSPOSE, _NO, len(factor), len(rows))
     at = packed.ctypes.data

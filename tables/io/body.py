@@ -29,9 +29,10 @@ def data_rows(
     # Only rows that differ from a plain one are looked at as they were written.
     is_odd = ~has_value | has_word | _is_like(first, layout.labels[0])
     is_odd |= frame.loc[:, max(width, shape.width) :].notna().any(axis=1).to_numpy()
-    if source.separator and (last := shape.used[-1]) in frame:
-        is_odd |= frame[last].isna().to_numpy()
-    is_odd[-_MOST_FOOTER_ROWS:] = True
+    if (last := shape.used[-1]) in frame:
+        is_open = frame[last].isna().to_numpy()
+        is_odd[-_MOST_FOOTER_ROWS:] |= is_open[-_MOST_FOOTER_ROWS:]
+        is_odd |= frame.index.isin(source.short(frame.index[is_open].tolist(), last + 1))
     rows = source.written(frame.index[is_odd].tolist())
     blank = [line for line, row in rows.items() if not "".join(row).strip()]
     for line in blank:
@@ -49,7 +50,8 @@ def _is_like(first: pd.Series, label: str) -> np.ndarray:
     if pd.api.types.is_numeric_dtype(first):
         return (first == pd.to_numeric(label, errors="coerce")).to_numpy()
     text = first.astype("str")
-    return (text.str.startswith(("#", "//", "% "), na=False) | (text == label)).to_numpy(bool)
+    is_marked = (text >= "#") & (text < "0")  # as the marks that start a comment are
+    return (is_marked | (text == label)).to_numpy(bool)
 
 
 class _Judge:
@@ -81,7 +83,7 @@ class _Judge:
                     continue
                 if line in rows and not self._belongs(rows[line]):
                     others.add(line)
-                elif line in rows or self.frame.loc[line].notna().any():
+                elif line in rows or self.frame.loc[line].notna().any():  # a blank line has neither
                     break
         repeated = [tidied(rows[line]) for line in others]
         heading = [row for row in self.heading if row in repeated or row in self.header]
@@ -107,13 +109,16 @@ class _Judge:
         values, words = shape.counts(row)
         if tidied(row) in self.header:
             return False
+        if not words and values > max(1, len(shape.typed) / 2) and len(row) == shape.width:
+            return True
         if not shape.typed or self._has_known_label(row):
             return 2 * len(row) > shape.width or bool(shape.typed)
         if values:  # "Generated, 2024" has one too, but little else
             is_labelled = not is_value(filled[0]) and not is_gap(filled[0]) and row[0] == filled[0]
             is_sparse = 2 * len(filled) <= shape.filled or len(row) <= shape.used[-1]
-            is_foreign = 0 in shape.typed or filled[0].endswith(":") or len(filled) == 2 < len(row)
-            is_foreign |= len(row) <= shape.used[-1] and self._count(0).max() > 2
+            is_pair = len(row) <= shape.used[-1] or filled == row[:2]
+            has_levels = is_pair and self._count(0).max() > 2
+            is_foreign = 0 in shape.typed or filled[0].endswith(":") or has_levels
             return not (is_labelled and is_sparse and is_foreign)
         return not words and len(row) == shape.width and (len(filled) > 1 or is_gap(filled[0]))
 

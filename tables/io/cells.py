@@ -55,20 +55,21 @@ def typed(
         texts, options = _readings(frame)
     if spelling.decimal is None:
         spelling.decimal = min(_shown(options), default=None)  # a comma before a point
-    usual = spelling.usual or Spelling()
+    usual, orders = spelling.usual or Spelling(), set()
     for place, cells in texts.items():
         if own := options.get(place):
             decimal = spelling.decimal or usual.decimal
             frame[place] = _one_reading(labels[place], cells, own, decimal, source.separator)
-        elif len(words := cells.dropna().unique()) < 7 and _are_truths(words):
+        elif _are_truths(words := cells.dropna().drop_duplicates()):
             frame[place] = cells.str.lower().map({"true": True, "false": False})
         else:
-            shown = day_order(cells) if spelling.dayfirst is None else spelling.dayfirst
+            orders.add(
+                shown := day_order(words) if spelling.dayfirst is None else spelling.dayfirst
+            )
             with suppress(InputError):  # a fit raises it, if it uses the column
                 dates = as_dates(labels[place], cells, usual.dayfirst if shown is None else shown)
                 frame[place] = cells if dates is None else dates
-    orders = {day_order(cells) for place, cells in texts.items() if not options.get(place)} - {None}
-    if spelling.dayfirst is None and len(orders) == 1:
+    if len(orders := orders - {None}) == 1:
         spelling.dayfirst = orders.pop()
     return frame
 
@@ -88,15 +89,15 @@ def _shown(options: _Options) -> set[Decimal]:
     return {next(iter(own)) for own in options.values() if len(own) == 1}
 
 
-def _are_truths(words: pd.api.extensions.ExtensionArray) -> bool:
-    return len(words) > 0 and {str(word).lower() for word in words} <= {"true", "false"}
+def _are_truths(words: pd.Series) -> bool:
+    return 0 < len(words) < 7 and bool(words.str.lower().isin(["true", "false"]).all())
 
 
 def _tidied(cells: pd.Series) -> pd.Series:
-    text = cells.astype("str").where(cells.notna()).str.strip()
-    if text.str.contains(r"[^\x00-\x7f]").any():
-        text = text.str.normalize("NFC")
-    return text.replace("", None)
+    text = cells.astype("str").where(cells.notna())
+    if pd.Series(text.unique()).str.contains(r"^\s|\s$|^$|[^\x00-\x7f]").any():
+        return text.str.strip().str.normalize("NFC").replace("", None)
+    return text
 
 
 def _one_reading(

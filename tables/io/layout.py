@@ -194,8 +194,9 @@ def _is_in_steps(row: list[str], shape: Shape) -> bool:
     cells = [row[i].strip() for i in shape.typed if i < len(row)]
     if len(cells) < 2 or not all(cell.isdecimal() for cell in cells):
         return False
-    steps = {int(later) - int(earlier) for earlier, later in pairwise(cells)}
-    return len(steps) == 1 and min(steps) > 0
+    steps = [int(later) - int(earlier) for earlier, later in pairwise(cells)]
+    is_even = 5 * steps.count(min(steps)) >= 4 * len(steps)
+    return is_even and min(steps) > 0 and (len(steps) > 1 or steps == [1])
 
 
 def _completed(

@@ -152,7 +152,8 @@ def _checked(encoding: str) -> str:
 def _encoding(file: Path, usual: str | None) -> str:
     """Numbers say nothing of an encoding, and would drown the few cells that do."""
     with file.open("rb") as lines:
-        telling = b"\n".join(islice((line for line in lines if not line.isascii()), 5000))
+        blocks = iter(lambda: lines.read(2**16) + lines.readline(), b"")
+        telling = b"".join(islice((block for block in blocks if not block.isascii()), 16))
         lines.seek(0)
         cells = dict.fromkeys(telling.translate(_SPLIT_CELLS).split(b"\n"))
         sample = b" ".join(cell for cell in cells if not cell.isascii()) or lines.read(4096)

@@ -20,6 +20,9 @@ class Source(Protocol):
     def written(self, lines: Collection[int]) -> Rows:
         """The rows that start on these lines."""
 
+    def short(self, lines: Collection[int], width: int) -> list[int]:
+        """Those of these lines that may have fewer than `width` cells."""
+
     def body(self, start: int, missing: Collection[str], as_text: bool) -> pd.DataFrame:
         """Every row from line `start` on, indexed by line, with columns numbered from 0."""
 

@@ -16,7 +16,7 @@ from .layout import Shape, is_comment
 from .source import LayoutError, Rows
 
 _SEPARATORS = ";\t|, "  # the comma comes late, since beside another it is a decimal comma
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = (40, 1000), 100_000
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = (40, 300), 100_000
 
 
 class Text:
@@ -43,15 +43,33 @@ class Text:
         with self._file.open(encoding=self._encoding) as file:
             yield enumerate(file, 1)
 
+    def _at(self, lines: Collection[int]) -> Iterator[tuple[int, str, Iterator[str]]]:
+        """Each of these lines, with its number and the lines after it."""
+        with self._file.open(encoding=self._encoding) as file:
+            read = 0
+
+            def later() -> Iterator[str]:
+                nonlocal read
+                for line in file:
+                    read += 1
+                    yield line
+
+            for number in sorted(lines):
+                line, read = next(islice(file, number - read - 1, None), ""), number
+                yield number, line, later()
+
     def written(self, lines: Collection[int]) -> Rows:
-        wanted = set(lines)
-        with self._lines() as numbered:
-            needed = islice(numbered, max(wanted, default=0))
-            return {
-                number: _row(line, numbered, self.separator)
-                for number, line in needed
-                if number in wanted
-            }
+        return {
+            number: _row(line, later, self.separator) for number, line, later in self._at(lines)
+        }
+
+    def short(self, lines: Collection[int], width: int) -> list[int]:
+        mark = self.separator
+        return [
+            number
+            for number, line, _ in self._at(lines)
+            if mark == " " or '"' in line or line.count(mark) + 1 < width
+        ]
 
     def body(self, start: int, missing: Collection[str], as_text: bool) -> pd.DataFrame:
         width = max((len(row) for line, row in self.head.items() if line >= start), default=1)
@@ -66,8 +84,8 @@ class Text:
         spans = np.ones(len(frame), dtype=int)
         texts = frame.select_dtypes(["object", "string"])
         for _, cells in texts.items():
-            if (text := cells.astype("str")).str.contains("\n", regex=False).any():
-                spans += text.str.count("\n").fillna(0).to_numpy(int)
+            if pd.Series(cells.unique(), dtype="str").str.contains("\n", regex=False).any():
+                spans += cells.astype("str").str.count("\n").fillna(0).to_numpy(int)
         if (spans == 1).all():
             return frame.set_axis(pd.RangeIndex(start, start + len(frame)))
         frame.index = pd.Index(start + spans.cumsum() - spans)
@@ -110,13 +128,11 @@ class Text:
         shape = Shape.of(self.head)
         owner = {first + i: first for first, n in zip(starts, spans, strict=True) for i in range(n)}
         alike = dict.fromkeys(starts, 0)
-        with self._lines() as lines:
-            for number, line in lines:
-                if number in owner:
-                    row = _row(line.replace('"', ""), iter(()), self.separator)
-                    alike[owner[number]] += len(row) == shape.width and all(
-                        is_value(row[place]) or len(row[place].strip()) < 3 for place in shape.typed
-                    )
+        for number, line, _ in self._at(owner):
+            row = _row(line.replace('"', ""), iter(()), self.separator)
+            alike[owner[number]] += len(row) == shape.width and all(
+                is_value(row[place]) or len(row[place].strip()) < 3 for place in shape.typed
+            )
         for first, span in zip(starts, spans, strict=True):
             if 2 * alike[first] > span:
                 raise _unclosed(first)
@@ -128,9 +144,9 @@ def _unclosed(line: int) -> LayoutError:
     )
 
 
-def _row(line: str, later: Iterator[tuple[int, str]], separator: str) -> list[str]:
+def _row(line: str, later: Iterator[str], separator: str) -> list[str]:
     """The cells of the row that starts with `line`. A quoted cell takes `later` lines."""
-    lines: Iterator[str] = chain([line], (own for _, own in later))
+    lines: Iterator[str] = chain([line], later)
     if separator == " ":
         lines = (" ".join(own.split()) for own in lines)
     try:
@@ -140,7 +156,7 @@ def _row(line: str, later: Iterator[tuple[int, str]], separator: str) -> list[st
 
 
 def _rows(lines: Iterator[tuple[int, str]], separator: str) -> Iterator[tuple[int, list[str]]]:
-    return ((number, _row(line, lines, separator)) for number, line in lines)
+    return ((number, _row(line, (own for _, own in lines), separator)) for number, line in lines)
 
 
 def _head(sample: list[tuple[int, str]], separator: str) -> Rows:
@@ -155,6 +171,9 @@ def _best(heads: dict[str, Rows]) -> str:
     def merit(separator: str) -> tuple[int, ...]:
         shape = shapes[separator]
         is_named = any(map(shape.is_named_by, heads[separator].values()))
+        if not shape.typed:  # a table of labels alone
+            first = next(iter(heads[separator].values()), [])
+            is_named = len(first) == shape.width and not any(map(str.isdigit, "".join(first)))
         characters = sum(len(row[i]) for row in shape.rows for i in shape.typed if is_value(row[i]))
         is_explicit = separator != " " and bool(shape.typed)  # labels often have spaces in them
         return 3 * len(shape.rows) >= most, is_named, is_explicit, characters, len(shape.rows)

@@ -13,7 +13,7 @@ _TOTAL = (
 )
 # What each kind of label may stand for.
 _STATISTICS = {
-    rf"{_TOTAL}|all|overall": ("sum", "mean"),
+    r"all|overall": ("sum", "mean"),
     r"mean|average|avg": ("mean",),
     r"median": ("median",),
     r"sd|std|stdev|std\.? dev|standard deviation": ("std",),
@@ -21,7 +21,11 @@ _STATISTICS = {
     r"max|maximum": ("max",),
     r"count|n": ("count",),
 }
-_LABELS = {rf"(?i)(?:.*[\s(])?(?:{own})(?:[\s:.)].*)?": how for own, how in _STATISTICS.items()}
+# A total may be of anything, as in "North and East Total". The other words are too common for that.
+_LABELS = {
+    rf"(?i)(?:.*[\s(])?(?:{_TOTAL})(?:[\s:.)].*)?": ("sum", "mean"),
+    **{rf"(?i)(?:\S+\s)?(?:{own})(?:\s\S+)?[:.]?": how for own, how in _STATISTICS.items()},
+}
 _ANY = "|".join(f"(?:{own.removeprefix('(?i)')})" for own in _LABELS)
 _SURE = re.compile(rf"(?i)(?:grand )?(?:{_TOTAL}):?")
 _MOST_CANDIDATES = 0.5  # of the rows
@@ -45,7 +49,9 @@ def without_totals(frame: pd.DataFrame, known: Collection[str]) -> tuple[pd.Data
             is_last = own.index[0] >= frame.index[-len(labels)]
             if own.mean() >= 0.75 or (len(own) == 1 and is_last and _SURE.fullmatch(str(label))):
                 totals += own.index.tolist()
-            elif (len(own) == 1 and is_last) or _SURE.fullmatch(str(label)):
+            elif (len(own) == 1 and is_last and " " not in str(label)) or _SURE.fullmatch(
+                str(label)
+            ):
                 doubtful += own.index.tolist()
     if not totals and _ends_in_sum(numbers):
         totals = [frame.index[-1]]
@@ -80,10 +86,17 @@ def _confirmed(numbers: pd.DataFrame, labels: pd.Series) -> pd.Series:
     for pattern, statistics in _LABELS.items():
         applies = labels.str.fullmatch(pattern).to_numpy(bool)
         for statistic in statistics if applies.any() else ():
-            own = blocks.agg(statistic).reindex(range(len(sizes))).to_numpy(float)
-            result |= applies & _agree(values, plain.agg(statistic).to_numpy(float)[None], 0.5)
-            for block in (place - 1, place):
-                result |= applies & (sizes[block] > 1) & _agree(values, own[block], 0.5)
+            part = 0.5 if statistic == "sum" else 0.75
+            whole = plain.agg(statistic).mask(plain.std() == 0).to_numpy(float)
+            is_placed = (statistic in ("sum", "mean")) | np.isin(before, [0, len(plain)])
+            is_placed &= ~labels.duplicated(keep=False).to_numpy()
+            result |= applies & is_placed & _agree(values, whole[None], part)
+            if statistic in ("sum", "mean"):
+                # A row that repeats its neighbours' value is no sign of their mean.
+                own = blocks.agg(statistic).mask((blocks.std() == 0) & (statistic == "mean"))
+                for block in (place - 1, place):
+                    exact = own.reindex(block).to_numpy(float)
+                    result |= applies & (sizes[block] > 1) & _agree(values, exact, part)
     return pd.Series(result, labels.index)
 
 
@@ -92,7 +105,7 @@ def _agree(written: np.ndarray, exact: np.ndarray, part: float) -> np.ndarray:
     is_close = np.isclose(written, exact, rtol=1e-3, atol=0)
     for digits in (1, 2, 3):
         is_close |= np.isclose(written, exact.round(digits), rtol=1e-9, atol=0)
-    is_telling = ~np.isnan(written) & (written != 0)
+    is_telling = ~np.isnan(written) & (written != 0) & ~np.isnan(exact)
     return (is_close & is_telling).sum(axis=1) >= np.maximum(part * is_telling.sum(axis=1), 1)
 
 

@@ -42,6 +42,9 @@ class Sheet:
         rows = self._cells.loc[list(lines)].to_numpy().tolist()
         return {line: list(map(str, row)) for line, row in zip(lines, rows, strict=True)}
 
+    def short(self, lines: Collection[int], width: int) -> list[int]:
+        return []
+
     def body(self, start: int, missing: Collection[str], as_text: bool) -> pd.DataFrame:
         cells = self._cells.loc[start:]
         return cells.mask(cells.isin(list(missing))).infer_objects()

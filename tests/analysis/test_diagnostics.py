@@ -1,7 +1,12 @@
 import numpy as np
+import pandas as pd
+import pytest
 import xarray as xr
+from pymc_relevance.analysis import diagnostics
 from pymc_relevance.analysis.diagnostics import diagnose
 from pymc_relevance.tables.preparation import prepare
+
+import pymc_relevance as pmr
 
 
 def problems_after(spoil, small, small_fit):
@@ -47,3 +52,34 @@ def test_a_term_is_watched_if_it_matters_in_even_one_chain(small, small_fit):
 
     assert "for term_share[b]" in problems_after(stuck_at(0.01), small, small_fit)
     assert not problems_after(stuck_at(0.001), small, small_fit)
+
+
+def test_one_r_hat_of_hundreds_may_stray_but_a_stuck_chain_may_not(small, small_fit, monkeypatch):
+    def problems(count, r_hats):
+        def convergence(values, chains):
+            table = pd.DataFrame({"ess_bulk": 900.0, "r_hat": 1.001}, index=range(len(values)))
+            table.iloc[: len(r_hats), 1] = r_hats[: len(values)]
+            return table
+
+        monkeypatch.setattr(diagnostics, "convergence", convergence)
+        monkeypatch.setattr(diagnostics, "_FOR_EACH_STRAY", count)
+        return problems_after(lambda idata: None, small, small_fit)
+
+    assert not problems(20, [1.015])  # of the 25 or so that this fit has
+    assert "chains disagree" in problems(100, [1.015])
+    assert "chains disagree" in problems(20, [1.015, 1.015])
+    assert "chains disagree" in problems(20, [1.03])
+
+
+@pytest.mark.filterwarnings("ignore::pymc_relevance.ConvergenceWarning")
+def test_chains_in_different_modes_fail_however_many_inputs_there_are(fit):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 201))).add_prefix("x")
+    model = pmr.SparseAnova(order=1, functions=1, likelihood="normal")
+    fitted = fit(table, model=model, draws=100)
+    idata = fitted.idata.copy(deep=True)
+    shares = idata["posterior"]["input_share"].values
+    shares[0, :, 0] += 0.3
+    shares[1:, :, 1] += 0.3
+    checks = diagnose(fitted._problem, idata)
+    assert checks.table["r_hat"][["input_share[x0]", "input_share[x1]"]].min() > 1.2
+    assert "chains disagree" in checks.verdict

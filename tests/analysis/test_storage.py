@@ -114,12 +114,11 @@ def test_arviz_opens_it(saved, small_fit):
 
 
 def test_an_interrupted_save_leaves_the_old_file(saved, small_fit, monkeypatch):
-    def cut_short(tree, path, **options):
-        Path(path).write_bytes(b"half")
+    def cut_short(descriptor):
         raise KeyboardInterrupt
 
     before = saved.read_bytes()
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", cut_short)
+    monkeypatch.setattr("os.fsync", cut_short)
     with pytest.raises(KeyboardInterrupt):
         small_fit.save(saved)
     assert saved.read_bytes() == before
@@ -144,7 +143,7 @@ def rewrite(change):
         (lambda path: path.write_text("a,b\n1,2\n"), "another kind of file"),
         (lambda path: xr.Dataset({"x": 1}).to_netcdf(path), "not one from fit.save"),
         (rewrite(lambda tree: tree["pymc_relevance"].attrs.update(format=99)), "newer format 99"),
-        (rewrite(lambda tree: tree["posterior"]["weight"].values.fill(1)), "fitted values"),
+        (rewrite(lambda tree: tree["posterior"]["weight"].values.fill(1)), "damaged"),
         (Path.unlink, "no such file"),
     ],
 )
@@ -152,3 +151,12 @@ def test_a_bad_file_is_named_for_what_it_is(saved, spoil, message):
     spoil(saved)
     with pytest.raises(pmr.InputError, match=message):
         pmr.load(saved)
+
+
+def test_a_zeroed_block_anywhere_is_refused(saved):
+    whole = saved.read_bytes()
+    for start in np.linspace(0, len(whole) - 4096, 12).astype(int):
+        if (damaged := whole[:start] + bytes(4096) + whole[start + 4096 :]) != whole:
+            saved.write_bytes(damaged)
+            with pytest.raises(pmr.InputError, match="damaged"):
+                pmr.load(saved)

@@ -103,3 +103,31 @@ def test_a_plot_that_the_fit_cannot_give_says_why(small_fit):
     for plot in (pmr.plot_hinton, pmr.plot_search_path, pmr.plot_objective, pmr.plot_energy):
         with pytest.raises(pmr.InputError, match=r"ArdNetwork|no search|sampler|nuts"):
             plot(small_fit)
+
+
+def test_names_that_differ_get_labels_that_differ(quick_fit, small):
+    long = [f"concentration of the dissolved {own} in the upper layer of the lake" for own in "XY"]
+    table = small.assign(**{"a:b": small.a**2, long[0]: small.b**2, long[1]: small.b.diff()})
+    fitted = quick_fit(table[[*table.columns.drop("y"), "y"]])
+    assert fitted.terms["`a:b`"] == ("a:b",)
+    assert fitted.terms["a:b"] == ("a", "b")
+    assert fitted.relevance(by="term").index.is_unique
+    assert {"a", "b"} <= set(fitted.effect("a:b").columns)
+    labels = [own.get_text() for own in pmr.plot_relevance(fitted).get_yticklabels()]
+    assert len(set(labels)) == 6
+    assert len({ax.get_xlabel() for ax in pmr.plot_effects(fitted, long).axes}) == 2
+    assert all(name in repr(fitted) for name in long)
+    assert all(name in fitted._repr_html_() for name in long)
+
+
+def test_a_time_axis_is_in_the_columns_own_zone(quick_fit):
+    at = pd.date_range("2024-05-01", periods=48, freq="30min", tz="Asia/Tokyo")
+    noise = np.random.default_rng(0).normal(0, 0.02, 48)
+    table = pd.DataFrame({"at": at, "y": np.sin(np.arange(48) * np.pi / 48) + noise})
+    effect = (fitted := quick_fit(table, time=False)).effect("at")
+    assert effect["at"][effect["mean"].idxmax()].hour in (11, 12)
+    ax = pmr.plot_effect(fitted, "at")
+    assert "Asia/Tokyo" in ax.get_xlabel()
+    assert ax.xaxis.get_major_formatter().format_data_short(ax.lines[1].get_xydata()[0, 0]) == (
+        "2024-05-01 00:00:00"
+    )

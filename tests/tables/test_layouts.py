@@ -129,6 +129,12 @@ def test_rows_that_only_look_like_summaries_or_notes_are_kept(tmp_path):
     assert_same(read(tmp_path, rated.to_csv(index=False)), rated)
     ranked = TABLE.assign(ward=[f"#{i}" for i in range(40)])
     assert_same(read(tmp_path, ranked.to_csv(index=False)), ranked)
+    words = pd.DataFrame({"deck": ["1st class", "2nd class"] * 9, "saved": ["yes", "no", "no"] * 6})
+    assert_same(read(tmp_path, words.to_csv(index=False)), words)
+    people = pd.DataFrame({"who": ["Ann", "Max", "Bo"] * 9, "year": 7, "won": [0, 1, 1] * 9})
+    assert_same(read(tmp_path, people.to_csv(index=False)), people)
+    lands = TABLE.assign(ward=[f"land {i}" for i in range(40)]).to_csv(index=False)
+    assert len(read(tmp_path, lands + "a small land,,7,\n")) == 41
     found = read(tmp_path, [HEAD, *ROWS, "Average,1.5,30,2.5"])
     assert len(found) == 41
     assert "Kept line 42" in found.attrs["notes"][0]
