@@ -1,6 +1,7 @@
 """Whether a fit has converged, judged on what its reader sees: shares, noise and fitted values."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -164,7 +165,7 @@ def diagnose(problem: Problem, idata: xr.DataTree) -> Diagnostics:
     )
 
 
-def _hyperparameters(posterior: xr.DataTree, draws: Draws) -> pd.DataFrame:
+def _hyperparameters(posterior: Any, draws: Draws) -> pd.DataFrame:
     """Every variable that is one number, or one for each order or each of not too many inputs."""
     watched = {}
     for name, own in posterior.data_vars.items():

@@ -208,7 +208,7 @@ class Fit(Explanation):
                 contrast.ExtrapolationWarning,
                 stacklevel=3,
             )
-        return self._marked(result.rename_axis("name" if by is None else by))
+        return self._marked(result.rename_axis("name" if by is None else str(by)))
 
     @one_blas_thread()
     def explain(
@@ -276,9 +276,8 @@ class Fit(Explanation):
         check_count("most", most)
         share = self._draws["input_share"].mean(axis=0)
         found = subsets(self._held_out, share, most)
-        return replace(
-            found, **{n: self._marked(getattr(found, n)) for n in ("path", "dropped", "whole")}
-        )
+        path, dropped, whole = map(self._marked, (found.path, found.dropped, found.whole))
+        return replace(found, path=path, dropped=dropped, whole=whole)
 
     @one_blas_thread()
     def to_arviz(self) -> xr.DataTree:

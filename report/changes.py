@@ -44,7 +44,8 @@ def _move(fit: Fit, name: str) -> tuple[Any, Any, bool] | None:
         if effect is not None and len(seen) > 2:
             heights = effect["mean"][np.isin(column.encode(effect.iloc[:, 0]), seen)].to_numpy()
             ends = seen[np.argsort(heights, kind="stable")[[0, -1]]]
-        return *column.decode(ends), False
+        low, high = column.decode(ends)
+        return low, high, False
     ends, turns = np.quantile(present, [_TAIL, 1 - _TAIL], method="nearest"), False
     ends = ends if np.ptp(ends) > 0 else seen[[0, -1]]
     if effect is not None:
@@ -55,7 +56,8 @@ def _move(fit: Fit, name: str) -> tuple[Any, Any, bool] | None:
             ends = np.sort(inside[[heights.argmin(), heights.argmax()]])
     if column.kind == "number" and np.ptp(ends) > 0:  # to three digits of the move, within the data
         ends = ends.round(2 - int(np.floor(np.log10(np.ptp(ends))))).clip(seen[0], seen[-1])
-    return *column.decode(ends), turns
+    low, high = column.decode(ends)
+    return low, high, turns
 
 
 def change(fit: Fit, name: str, main_part: float) -> Change | None:

@@ -93,7 +93,9 @@ class Input:
             return pd.Index([None if np.isnan(v) else self.levels[int(v)] for v in values])
         if self.kind == "time":
             return pd.to_datetime(values * _SECONDS_A_DAY, unit="s", utc=True).tz_convert(self.zone)
-        return pd.Index(pd.array(values.round(), "Int64") + self.origin if self.origin else values)
+        if self.origin:
+            return pd.Index(pd.Series(values.round()).astype("Int64") + self.origin)
+        return pd.Index(values)
 
     def _numbers(self, cells: pd.Series) -> np.ndarray:
         if self.is_clock:

@@ -66,13 +66,13 @@ def check_scale(table: Table, scale: str) -> None:
 
 def population(
     table: Table, over: Data, by: Hashable
-) -> tuple[np.ndarray, np.ndarray, pd.Categorical]:
+) -> tuple[np.ndarray, np.ndarray, Any]:
     """Encoded rows, their weights, and their subgroups."""
     frame = None if over is None else as_frame(over)
     values = table.values if frame is None else table.encode(frame)
     if not len(values):
         raise InputError("over= has no rows to average over.")
-    weight = table.row_weight if frame is None else np.ones(len(values))
+    weight: Any = table.row_weight if frame is None else np.ones(len(values))
     if frame is not None and table.weights and table.weights.column.name in frame.columns:
         weight = table.amounts_of(table.weights, frame)
     if by is None:
@@ -95,7 +95,7 @@ def population(
         cells = pd.qcut(cells, _BINS, duplicates="drop")
     subgroups = pd.Categorical(cells).remove_unused_categories()
     if cells.hasnans:
-        subgroups = subgroups.add_categories("(missing)").fillna("(missing)")
+        subgroups = subgroups.add_categories(["(missing)"]).fillna("(missing)")
     return values, weight, subgroups
 
 

@@ -34,7 +34,8 @@ class Scorer:
     @classmethod
     def of(cls, table: Table, new: pd.DataFrame) -> "Scorer":
         """Of other rows. Those in one group of the first grouping are resampled together."""
-        weights, group = table.amounts_of(table.weights, new), np.arange(len(new))
+        weights = table.amounts_of(table.weights, new)
+        group: np.ndarray = np.arange(len(new))
         names = [c.name for own in table.groupings[:1] if own.are_named for c in own.columns]
         if names and set(names) <= set(new.columns):
             group = new.groupby(names, dropna=False, observed=True).ngroup().to_numpy()

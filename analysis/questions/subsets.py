@@ -58,7 +58,7 @@ class Subsets(display.Display):
             ("What is lost without each input", display.rounded(self.dropped[columns])),
         ]
         heading = f"Suggested inputs: {', '.join(self.suggested) or 'none'}."
-        return display.Page(heading, self.whole.columns.name or "", True, sections, [])
+        return display.Page(heading, str(self.whole.columns.name or ""), True, sections, [])
 
 
 class _Search:

@@ -77,7 +77,7 @@ def stability(
     executor
         Any `concurrent.futures` executor. Unset, the fits run one after another.
     **options
-        Those of `pmr.fit`. Whatever is unset is settled afresh in each partition.
+        Those of `pmr.fit`. Whatever is unset is selected afresh in each partition.
     """
     check_count("partitions", partitions, least=2)
     check_fraction("held_out", held_out)

@@ -153,7 +153,7 @@ class SharedPrecision(ActiveSet):
         return float(len(self.members) - self.shared_penalty * np.trace(self.covariance))
 
     def re_estimate(self) -> None:
-        """precision = gamma / |w|^2, and 1 / noise = (rows - gamma) / misfit, until they settle."""
+        """precision = gamma / |w|^2, and 1 / noise = (rows - gamma) / misfit, until they converge."""
         for _ in range(30):
             self.noise_variance = (
                 max(self.sum_squares - self.explained, NOISE_FLOOR * self.rows) / self.rows

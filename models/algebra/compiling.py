@@ -4,7 +4,7 @@ Numba's own key is a function's file alone, though the machine code includes the
 """
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from pickle import UnpicklingError
@@ -31,14 +31,14 @@ class _Cache(FunctionCache):
         name = self._impl.filename_base
         self._cache_file = IndexDataCacheFile(self.cache_path, name, SOURCE_DIGEST)
 
-    def _guard_against_spurious_io_errors(self) -> AbstractContextManager[None]:
+    def _guard_against_spurious_io_errors(self) -> Any:
         """A full disk, or a damaged entry, only costs a compilation."""
         return suppress(OSError, EOFError, UnpicklingError)
 
 
 def compiler(*fastmath: str) -> Callable[[Callable[..., Any]], Any]:
     def decorate(function: Callable[..., Any]) -> Any:
-        dispatcher = njit(nogil=True, error_model="numpy", fastmath=set(fastmath))(function)
+        dispatcher: Any = njit(nogil=True, error_model="numpy", fastmath=set(fastmath))(function)
         with suppress(RuntimeError):  # Numba's, when no folder can be written
             dispatcher._cache = _Cache(function)
         return dispatcher
@@ -62,7 +62,8 @@ def borrowed(typing_context: Any, value: Any) -> Any:
                 array = context.make_array(kind)(context, builder, own)
                 array.meminfo = array.meminfo.type(None)
                 return array._getvalue()
-            for place, part in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+            parts: Any = kind if isinstance(kind, types.BaseTuple) else ()
+            for place, part in enumerate(parts):
                 item = uncounted(part, builder.extract_value(own, place))
                 own = builder.insert_value(own, item, place)
             return own

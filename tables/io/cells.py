@@ -34,7 +34,7 @@ def typed(
     """`as_text` reads the rows again, with no numbers parsed. `spelling` gains what the file shows."""
     frame = frame.infer_objects()
     texts, options = _readings(frame)
-    floats = frame.select_dtypes("float").columns
+    floats = list(map(int, frame.select_dtypes("float").columns))
     dotted = [
         row[place].strip()
         for line, row in source.head.items()

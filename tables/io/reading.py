@@ -78,6 +78,7 @@ def read_table(
     if like is not None and not isinstance(getattr(like, "table", None), Table):
         raise InputError(f"like must be a fit, not this {type(like).__name__}.")
     usual, names, levels = _remembered(like.table if like else None)
+    header = usual.get("header") if header is None else header
     gaps = usual.get("missing") if missing is None else _spelled(missing)
     spelling = Spelling(decimal, dayfirst, Spelling(usual.get("decimal"), usual.get("dayfirst")))
     try:
@@ -86,7 +87,7 @@ def read_table(
                 frame = read(plain)
                 return _without_codes(frame, gaps) if gaps else frame
             if plain.suffix.lower() in _WORKBOOKS:
-                source: Source = Sheet(plain, sheet, skip or 0)
+                source: Source = Sheet(plain, sheet, skip or 0, usual.get("sheet"))
                 notes = []
             else:
                 used = _checked(encoding) if encoding else _encoding(plain, usual.get("encoding"))
@@ -114,6 +115,8 @@ def read_table(
         "decimal": spelling.decimal,
         "dayfirst": spelling.dayfirst,
         "encoding": encoding,
+        "header": header,
+        "sheet": sheet,
         "missing": gaps,
     }
     frame.attrs = {"reading": {key: own for key, own in reading.items() if own is not None}}
@@ -205,7 +208,9 @@ def _table(
         notes.append(
             "The file's first row is data, so its columns are named column1, column2 and so on."
         )
-    return frame.set_axis([labels[place] for place in frame.columns], axis=1), notes + summaries
+    return frame.set_axis(
+        [labels[int(place)] for place in frame.columns], axis=1
+    ), notes + summaries
 
 
 def _whole_if_it_was(cells: pd.Series) -> pd.Series:

@@ -16,16 +16,16 @@ _SAMPLE_ROWS, _LEAST_ROWS = 1000, 10
 class Sheet:
     separator = ""
 
-    def __init__(self, file: Path, sheet: str | None, skip: int) -> None:
+    def __init__(self, file: Path, sheet: str | None, skip: int, usual: str | None) -> None:
         with (
             warnings.catch_warnings(action="ignore", category=DeprecationWarning),  # Calamine's
             pd.ExcelFile(file, engine="calamine") as opened,
         ):
             sheets = pd.read_excel(opened, None, header=None, dtype=object, na_filter=False)
-            sheet = _chosen(file, sheet, sheets)
+            sheet = _chosen(file, usual if sheet is None and usual in sheets else sheet, sheets)
             book: Any = opened.book
             merged = book.get_sheet_by_name(sheet).merged_cell_ranges or ()
-        cells = sheets[sheet].fillna("")
+        cells: Any = sheets[sheet].fillna("")
         for (top, left), (bottom, right) in merged:
             if top < len(cells) and left < cells.shape[1]:
                 # A title across the table stays one cell. Any other merged cell holds throughout.
