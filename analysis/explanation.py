@@ -195,11 +195,13 @@ class Explanation(display.Display):
     @cached_property
     def _findings(self) -> pd.Series:
         brief, prob = self._brief_shares, self.relevance()["prob"]
-        # An effect is not zero where it passes the error in the mean of the noise.
+        # An effect is not zero where it passes the error in the mean of the noise. Only a sum of terms can
+        # show that: a network or a kernel fits some noise with every input, and so is never that near zero.
         least = np.maximum(brief.noise_variance, self._least_variance) / self.table.effective_rows
         with one_blas_thread():
             is_real = [
-                brief.group_prob([self.table.names.index(n)], least) > SURE for n in prob.index
+                self._explicit and brief.group_prob([self.table.names.index(n)], least) > SURE
+                for n in prob.index
             ]
         cases = np.column_stack([prob > SURE, is_real, prob < 1 - SURE, np.ones(len(prob))])
         return pd.Series(np.array(FINDINGS)[cases.argmax(axis=1)], prob.index, name="finding")

@@ -186,3 +186,8 @@ def test_an_approximation_does_not_show_a_dropped_term_as_surely_zero(fit):
 @pytest.mark.parametrize("settings", [(-5, -2.4, -2.3, 0), (-20, 4, 20), (-80, -20, 4)])
 def test_a_designs_lowest_setting_is_no_code(settings):
     assert not codes_in(pd.DataFrame({"x": settings * 10}), ["x"], None)
+
+
+def test_a_network_does_not_call_an_irrelevant_input_small_but_real(quick_fit):
+    findings = quick_fit(pmr.load_example("friedman"), "ArdNetwork").findings()
+    assert set(findings[[f"x{i}" for i in range(6, 11)]]) <= {"negligible", "undetermined"}

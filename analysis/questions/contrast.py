@@ -64,9 +64,7 @@ def check_scale(table: Table, scale: str) -> None:
         )
 
 
-def population(
-    table: Table, over: Data, by: Hashable
-) -> tuple[np.ndarray, np.ndarray, Any]:
+def population(table: Table, over: Data, by: Hashable) -> tuple[np.ndarray, np.ndarray, Any]:
     """Encoded rows, their weights, and their subgroups."""
     frame = None if over is None else as_frame(over)
     values = table.values if frame is None else table.encode(frame)

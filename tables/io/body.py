@@ -29,10 +29,11 @@ def data_rows(
     # Only rows that differ from a plain one are looked at as they were written.
     is_odd = ~has_value | has_word | _is_like(first, layout.labels[0])
     is_odd |= frame.loc[:, max(width, shape.width) :].notna().any(axis=1).to_numpy()
+    is_sparse = 2 * frame.tail(_MOST_FOOTER_ROWS).count(axis=1).to_numpy() <= shape.filled
+    is_odd[-_MOST_FOOTER_ROWS:] |= is_sparse
     if (last := shape.used[-1]) in frame:
-        is_open = frame[last].isna().to_numpy()
-        is_odd[-_MOST_FOOTER_ROWS:] |= is_open[-_MOST_FOOTER_ROWS:]
-        is_odd |= frame.index.isin(source.short(frame.index[is_open].tolist(), last + 1))
+        open_lines = frame.index[frame[last].isna().to_numpy()].tolist()
+        is_odd[frame.index.get_indexer(pd.Index(source.short(open_lines, last + 1)))] = True
     rows = source.written(frame.index[is_odd].tolist())
     blank = [line for line, row in rows.items() if not "".join(row).strip()]
     for line in blank:
