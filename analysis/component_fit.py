@@ -78,7 +78,7 @@ def from_idata(
         matches = name not in posterior or np.allclose(
             f[:, 0], posterior[name][0, liveliest, rows], atol=1e-6
         )
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         matches = False
     if not matches:
         raise InputError(
@@ -109,7 +109,7 @@ def _by_draw(noise_variance: Any, posterior: xr.Dataset) -> np.ndarray:
         values = np.broadcast_to(
             np.asarray(0 if noise_variance is None else noise_variance, float), shape
         )
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         values = np.full(shape, np.nan)
     if not (np.isfinite(values) & (values >= 0)).all():
         raise InputError(

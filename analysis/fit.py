@@ -1,5 +1,7 @@
 """The result of `pmr.fit`."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
@@ -79,7 +81,7 @@ class Fit(Explanation):
         return set_aside(self._problem, self._draws)
 
     @cached_property
-    def pymc_model(self) -> "pm.Model":
+    def pymc_model(self) -> pm.Model:
         """The generative model that `idata` is a posterior of."""
         return self._problem.joint()
 
@@ -351,7 +353,7 @@ class Fit(Explanation):
         return with_effects(self._problem, self._draws)
 
     @one_blas_thread()
-    def loo(self) -> "az.ELPDData":
+    def loo(self) -> az.ELPDData:
         """Leave-one-out cross-validation by ArviZ, from about 1,000 of the draws, or 100 with a remainder.
 
         A row's whole group, or block of time, is left out with it.

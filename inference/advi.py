@@ -72,7 +72,7 @@ def maximise_elbo(
 
 
 def _until_converged(
-    optimiser: "_Adam", step_sizes: tuple[float, ...], path: list[float], bar: tqdm
+    optimiser: _Adam, step_sizes: tuple[float, ...], path: list[float], bar: tqdm
 ) -> tuple[Gaussian, bool]:
     # The same normal numbers score every stage, so that a change stands out from the noise.
     normals = optimiser.rng.standard_normal((_ELBO_DRAWS, optimiser.size))

@@ -118,7 +118,7 @@ def _part_so_far(sampler: Any) -> Any:
     try:
         trace = sampler.abort()
         lengths = np.isfinite(trace["sample_stats"]["energy"].values).sum(axis=1)
-    except (ValueError, LookupError):  # nutpie has no trace to give before its first draw
+    except ValueError, LookupError:  # nutpie has no trace to give before its first draw
         lengths = np.zeros(1, dtype=int)
     length = max(lengths, key=lambda own: own * (lengths >= own).sum())
     if length < LEAST_DRAWS:

@@ -70,7 +70,7 @@ class Settings:
         cores: int | None,
         random_seed: int | np.random.Generator | None,
         progressbar: bool,
-    ) -> "Settings":
+    ) -> Settings:
         unset = draws is None and chains != 1, tune is None
         draws, tune = (
             DEFAULT_DRAWS if draws is None else draws,

@@ -56,7 +56,7 @@ def _ascend(search: WeightSearch) -> None:
         search.log_variances = factors.log_harmonic_mean
 
 
-def _update(search: WeightSearch) -> tuple["VarianceFactors", float]:
+def _update(search: WeightSearch) -> tuple[VarianceFactors, float]:
     """Update q(weights) and then the variances' factors. Return those, and the bound they reach."""
     space, rows, noise = search.space, search.moments.rows, np.exp(search.log_variances[-1])
     result, variance = search.gaussian(search.log_variances)

@@ -18,7 +18,7 @@ from .core.model import Model
 from .priors import Gamma
 
 
-def ard_network(prior: "ArdNetwork", block: NetworkBlock, x: np.ndarray) -> Any:
+def ard_network(prior: ArdNetwork, block: NetworkBlock, x: np.ndarray) -> Any:
     import pymc as pm
 
     input_precision = pm.Gamma("input_precision", *prior.input_precision, dims="input")

@@ -18,7 +18,7 @@ from .blocks.expansion import ExpansionBlock
 from .core.kernel_expansion import KernelExpansion
 
 
-def shared_precision(prior: "BasisSearch", block: ExpansionBlock, x: np.ndarray) -> Any:
+def shared_precision(prior: BasisSearch, block: ExpansionBlock, x: np.ndarray) -> Any:
     import pymc as pm
 
     weight_precision = pm.Gamma("weight_precision", *prior.weight_precision, dims="group")

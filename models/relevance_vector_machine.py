@@ -16,7 +16,7 @@ from .blocks.expansion import ExpansionBlock
 from .core.kernel_expansion import KernelExpansion
 
 
-def relevance_vectors(prior: "RelevanceVectorMachine", block: ExpansionBlock, x: np.ndarray) -> Any:
+def relevance_vectors(prior: RelevanceVectorMachine, block: ExpansionBlock, x: np.ndarray) -> Any:
     import pymc as pm
 
     weight_precision = pm.Gamma("weight_precision", *prior.weight_precision, dims="group")

@@ -23,7 +23,7 @@ from .core.model import Model
 from .priors import Gamma
 
 
-def sparse_anova(prior: "SparseAnova", block: AnovaBlock, x: np.ndarray) -> Any:
+def sparse_anova(prior: SparseAnova, block: AnovaBlock, x: np.ndarray) -> Any:
     import pymc as pm
 
     from .core.log_gamma import LogGamma, StretchedTail

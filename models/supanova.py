@@ -21,7 +21,7 @@ from .sparse_anova import SparseAnova
 SPLINE_DECAY = 4.0
 
 
-def supanova(prior: "Supanova", block: SupanovaBlock, x: np.ndarray) -> Any:
+def supanova(prior: Supanova, block: SupanovaBlock, x: np.ndarray) -> Any:
     import pymc as pm
 
     term, frequency = block.basis.owner[1:], np.exp(block.basis.log_frequency[1:])

@@ -24,7 +24,7 @@ from .likelihoods.insensitive import EpsilonInsensitive
 from .priors import Gamma
 
 
-def support_vectors(prior: "SupportVectorRegression", block: Any, x: np.ndarray) -> Any:
+def support_vectors(prior: SupportVectorRegression, block: Any, x: np.ndarray) -> Any:
     import pymc as pm
 
     if prior.kernel in SCALED:  # with length scales to learn, the prior is the ARD process's

@@ -25,7 +25,7 @@ class Amounts:
     values: np.ndarray
 
     @classmethod
-    def of(cls, role: Role, column: Input, cells: pd.Series) -> "Amounts":
+    def of(cls, role: Role, column: Input, cells: pd.Series) -> Amounts:
         values = column.encode(cells)
         allowed = values >= 0 if role == "weights" else values > 0
         if role == "trials":
@@ -39,7 +39,7 @@ class Amounts:
             )
         return cls(role, column, values)
 
-    def take(self, rows: np.ndarray) -> "Amounts":
+    def take(self, rows: np.ndarray) -> Amounts:
         return replace(self, values=self.values[rows])
 
 

@@ -40,7 +40,7 @@ class Input:
     origin: int = 0  # which encoded numbers are measured from
 
     @classmethod
-    def of(cls, name: str, cells: pd.Series) -> "Input":
+    def of(cls, name: str, cells: pd.Series) -> Input:
         cells = tidy(cells)
         present = cells.dropna()
         has_missing = len(present) < len(cells)
@@ -62,7 +62,7 @@ class Input:
         kept = (*(level for level in levels if level in common), "(other levels)")
         return cls(name, "category", kept, has_missing, pools=True)
 
-    def with_origin(self, cells: pd.Series) -> "Input":
+    def with_origin(self, cells: pd.Series) -> Input:
         """Long whole numbers, such as nanoseconds since 1970, are measured from their lowest."""
         present = tidy(cells).dropna().infer_objects()
         if self.kind != "number" or not (len(present) and types.is_integer_dtype(present)):

@@ -86,7 +86,7 @@ class Formula:
     transforms: tuple[str, ...]  # those of the target and the inputs that are not columns
 
     @classmethod
-    def of(cls, text: str, columns: list[str]) -> "Formula":
+    def of(cls, text: str, columns: list[str]) -> Formula:
         """A dot stands for the `columns` that the target does not use."""
         import formulaic
 

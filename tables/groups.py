@@ -24,7 +24,7 @@ class Groups:
     labels: np.ndarray | None = None  # rows x columns, encoded
 
     @classmethod
-    def of(cls, columns: tuple[Input, ...], labels: np.ndarray) -> "Groups":
+    def of(cls, columns: tuple[Input, ...], labels: np.ndarray) -> Groups:
         """A row with no label is a group of its own."""
         alone = np.isnan(labels).any(axis=1) * np.arange(1, len(labels) + 1)
         return cls(_codes(np.column_stack([labels, alone])), columns, labels)
@@ -63,7 +63,7 @@ class Groups:
         asked = pd.MultiIndex.from_arrays([encode(column) for column in self.columns])
         return np.append(known.to_numpy(), -1)[known.index.get_indexer(asked)]
 
-    def take(self, rows: np.ndarray) -> "Groups":
+    def take(self, rows: np.ndarray) -> Groups:
         labels = None if self.labels is None else self.labels[rows]
         return Groups(pd.factorize(self.codes[rows])[0], self.columns, labels)
 

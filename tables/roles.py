@@ -32,7 +32,7 @@ class Roles:
         censor: Censor,
         event: Hashable,
         **amounts: Hashable,
-    ) -> "Roles":
+    ) -> Roles:
         outcome = {"censor": censor, "event": event, **amounts}
         given = [role for role, name in outcome.items() if name is not None and role != "weights"]
         if len(given) > 1:

@@ -36,7 +36,7 @@ class Scale:
     power: float = 1.0  # of the target, under the link "power"
 
     @classmethod
-    def standardising(cls, target: np.ndarray, power: float = 1.0, robust: bool = False) -> "Scale":
+    def standardising(cls, target: np.ndarray, power: float = 1.0, robust: bool = False) -> Scale:
         """Of a power of the target, where 0 is the logarithm. With `robust`, no outlier sets the scale."""
         values = target**power if power else np.log(target)
         if robust:

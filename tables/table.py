@@ -38,7 +38,7 @@ class Rows(NamedTuple):
             (places[:, :-1] >= 0).any() or not np.isnan(places[:, -1]).all()
         )
 
-    def take(self, rows: np.ndarray | slice) -> "Rows":
+    def take(self, rows: np.ndarray | slice) -> Rows:
         return Rows(self.values[rows], *(None if own is None else own[rows] for own in self[1:]))
 
 
@@ -266,7 +266,7 @@ class Table:
             return encoded
         return replace(self.outcome, kind="category").encode(pd.Series(encoded, index))
 
-    def take(self, rows: np.ndarray) -> "Table":
+    def take(self, rows: np.ndarray) -> Table:
         """Some of the rows, without any input that is constant in them."""
         values = self.values[rows]
         kept = [i for i in range(len(self.inputs)) if len(np.unique(values[:, i])) > 1] or [0]

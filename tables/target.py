@@ -64,7 +64,7 @@ class Censoring:
     marks_events: bool = False  # so the column is true where the target is no bound
 
     @classmethod
-    def of(cls, censor: Censor, frame: pd.DataFrame) -> "Censoring | None":
+    def of(cls, censor: Censor, frame: pd.DataFrame) -> Censoring | None:
         if isinstance(censor, tuple | list):
             return cls(*limits("censor", censor))
         if censor is None:

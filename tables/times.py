@@ -32,7 +32,7 @@ class Times:
     def name(self) -> str:
         return self.column.name if self.column else "the rows' order"
 
-    def take(self, rows: np.ndarray) -> "Times":
+    def take(self, rows: np.ndarray) -> Times:
         return replace(self, values=self.values[rows])
 
     def series(self, groupings: Sequence[Groups]) -> Groups | None:

@@ -1,9 +1,12 @@
 import ast
+import inspect
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
 from pymc_relevance.models.likelihoods.likelihood import LIKELIHOODS
+
+import pymc_relevance as pmr
 
 ROOT = Path(__file__).parent.parent
 FOLDERS = ["tables", "models", "inference", "analysis", "report"]
@@ -46,3 +49,13 @@ def test_no_likelihood_is_named_outside_its_own_file():
         for node in ast.walk(tree)
         if isinstance(node, ast.Constant) and node.value in names and ".likelihoods." not in module
     ]
+
+
+def test_a_notebook_can_show_every_public_signature():
+    """An annotation that names a late import raises NameError, unless it is kept as text."""
+    public = [getattr(pmr, name) for name in pmr.__all__]
+    methods = [
+        own for kind in filter(inspect.isclass, public) for _, own in inspect.getmembers(kind)
+    ]
+    signatures = [inspect.signature(own) for own in filter(inspect.isfunction, public + methods)]
+    assert len(signatures) > 50

@@ -1,5 +1,7 @@
 """Leave-one-out cross-validation, in which a row's whole group, or block of time, is left out with it."""
 
+from __future__ import annotations
+
 import gc
 from collections.abc import Iterator
 from dataclasses import replace
@@ -27,7 +29,7 @@ _REPLICATES, _LEAST_SMOOTHED = 5, 26
 _USUAL_DRAWS, _REMAINDER_DRAWS = (1000, 100), (100, 32)  # in full, and briefly
 
 
-def loo(problem: Problem, draws: Draws, chains: int) -> "az.ELPDData":
+def loo(problem: Problem, draws: Draws, chains: int) -> az.ELPDData:
     """ArviZ's estimate for each chunk of rows, put together."""
     elpd, k = (xr.DataArray(np.empty(problem.table.rows), dims="row") for _ in range(2))
     warning = False
@@ -93,7 +95,7 @@ def _cost_of_selection(problem: Problem, draws: Draws) -> float:
     return float(np.log1p(selection.excess_variance / problem.noise.variance(draws).mean()) / 2)
 
 
-def _loo_of(pointwise: np.ndarray, joint: np.ndarray, chains: int) -> "az.ELPDData":
+def _loo_of(pointwise: np.ndarray, joint: np.ndarray, chains: int) -> az.ELPDData:
     import arviz as az
 
     def by_chain(values: np.ndarray) -> xr.DataArray:

@@ -32,7 +32,7 @@ class Scorer:
     fold: Any = 0  # rows are put in order only within one
 
     @classmethod
-    def of(cls, table: Table, new: pd.DataFrame) -> "Scorer":
+    def of(cls, table: Table, new: pd.DataFrame) -> Scorer:
         """Of other rows. Those in one group of the first grouping are resampled together."""
         weights = table.amounts_of(table.weights, new)
         group: np.ndarray = np.arange(len(new))

@@ -24,7 +24,7 @@ class Parts:
     notes: Sequence[str]
 
     @classmethod
-    def of(cls, model: Model, problem: Problem, notes: Sequence[str]) -> "Parts":
+    def of(cls, model: Model, problem: Problem, notes: Sequence[str]) -> Parts:
         table = problem.table
         is_long = isinstance(problem.block, TermBlock) and (
             table.unsampled_rows or table.rows > _LONG

@@ -45,7 +45,7 @@ def weight_space(problem: Problem, settings: Settings) -> WeightSpace:
     return space
 
 
-def _not_worth_keeping(problem: Problem, space: "KeptTerms") -> np.ndarray:
+def _not_worth_keeping(problem: Problem, space: KeptTerms) -> np.ndarray:
     """The term with the lowest odds of being on, if they are under even, and any that adds nothing."""
     search = WeightSearch(problem, space, np.zeros(len(space.columns)), space.start)
     mode = climb(search.log_posterior, search.log_variances, steps=30)[0]

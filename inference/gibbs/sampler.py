@@ -48,7 +48,7 @@ def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
             count, sweeps = count // 2, 2 * sweeps
         added = max(round(length * settings.draws / sweeps) - count, 1)
         more = _advance(chains, settings, "Sampling further", added, sweeps)
-        draws, count = list(map(_joined, draws, more)), count + added
+        draws, count = list(map(_joined, draws, more, strict=True)), count + added
         yield _numbered(problem, draws, sweeps)
 
 

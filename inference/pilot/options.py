@@ -49,7 +49,7 @@ class Selected(NamedTuple):
     history: pd.DataFrame | None = None
     # A full run can find what no short trial did: that this noise would rather explain part of f. It shows
     # in residuals far larger than those under simpler noise, which is then the one to fall back on.
-    fallback: "Selected | None" = None
+    fallback: Selected | None = None
     most_error: float = np.inf
     rows: Any = None  # those that the trials saw
 

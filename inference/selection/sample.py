@@ -20,7 +20,7 @@ class Sample:
     def folds(self, count: int) -> np.ndarray:
         return np.random.default_rng(0).permutation(self.group.max() + 1)[self.group] % count
 
-    def at_most(self, count: int) -> "Sample":
+    def at_most(self, count: int) -> Sample:
         """In random order."""
         kept = np.random.default_rng(0).permutation(len(self.rows))[:count]
         group = np.unique(self.group[kept], return_inverse=True)[1]

@@ -81,7 +81,7 @@ class NoiseChain:
             self.effect = self.effect + self.given_f.shift(f - self.f)
         self.f = f
 
-    def follow(self, other: "NoiseChain") -> None:
+    def follow(self, other: NoiseChain) -> None:
         """Take the variables of a chain over other rows."""
         self.variables, self.spread_weight = other.variables, other.spread_weight
         self.spread = np.exp(self.spread_weight @ self._design)

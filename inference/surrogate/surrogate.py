@@ -100,7 +100,7 @@ class Surrogate:
         own = self.whole_covariance
         return float(1 - np.mean((own.prior / own.factor)[own.effect] ** 2))
 
-    def under(self, variables: Any, spread: Any) -> "Surrogate":
+    def under(self, variables: Any, spread: Any) -> Surrogate:
         """With the precisions of these values of the noise's variables."""
         size = self.noise.likelihood.size(variables)
         precision = self.precision * (self.size * self.spread / (size * spread)) ** 2
@@ -120,7 +120,7 @@ class Surrogate:
             )
         return Problem((problem.block,), Response(self.target, None, self.covariance), normal)
 
-    def take(self, rows: np.ndarray, noise: Noise) -> "Surrogate":
+    def take(self, rows: np.ndarray, noise: Noise) -> Surrogate:
         """At some of the rows, whose noise this is."""
         kept = np.empty(noise.effects.count if noise.effects else 0, dtype=int)
         if noise.effects and self.noise.effects:
@@ -132,7 +132,7 @@ class Surrogate:
             **{name: getattr(self, name)[kept] for name in ("group_target", "group_curvature")},
         )
 
-    def towards(self, other: "Surrogate", step: float) -> "Surrogate":
+    def towards(self, other: Surrogate, step: float) -> Surrogate:
         """Part of the way, in the Gaussian's natural parameters."""
 
         def moved(name: str) -> Any:
@@ -150,7 +150,7 @@ class Surrogate:
             and effects.average([self.variables, other.variables], [1 - step, step]),
         )
 
-    def distance(self, other: "Surrogate", predictor: np.ndarray) -> float:
+    def distance(self, other: Surrogate, predictor: np.ndarray) -> float:
         """The root mean square change in a row's score, in sds, and in its relative precision."""
         precision = (self.precision + other.precision) / 2
         first, second = (own.precision * (own.row_target - predictor) for own in (self, other))

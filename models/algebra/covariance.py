@@ -40,13 +40,13 @@ class Covariance(NamedTuple):
         loading: np.ndarray,
         coefficient: np.ndarray,
         sd: np.ndarray,
-    ) -> "Covariance":
+    ) -> Covariance:
         """Of noise with this precision, plus `loading` times the effects that each row touches."""
         weighted = (root := np.sqrt(precision))[:, None] * loading
         factors = sparse.factorise(pattern, weighted, coefficient, sd)
         return cls(root, pattern.touched, weighted, pattern.starts, pattern.rows, *factors)
 
-    def over(self, level: float) -> "Covariance":
+    def over(self, level: float) -> Covariance:
         """R / level."""
         return self._replace(root=self.root * np.sqrt(level))
 

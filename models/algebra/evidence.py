@@ -33,7 +33,7 @@ class Moments(NamedTuple):
 
 def accumulate(parts: Iterable[Moments], *start: Moments) -> Moments:
     """The moments of all the rows, from those of each chunk."""
-    return reduce(lambda total, part: Moments(*map(add, total, part)), parts, *start)
+    return reduce(lambda total, part: Moments(*map(add, total, part, strict=True)), parts, *start)
 
 
 @compiled

@@ -20,7 +20,7 @@ class Response:
     denominator: Any = None  # an exposure, or a number of trials
     weight: Any = None  # the power of each row's likelihood
 
-    def take(self, rows: Any) -> "Response":
+    def take(self, rows: Any) -> Response:
         """Of a real target, which has no known covariance."""
         censored, denominator, weight = (
             None if own is None else own[rows]
@@ -29,7 +29,7 @@ class Response:
         return Response(self.observed[rows], censored, Covariance(), denominator, weight)
 
     @cached_property
-    def upright(self) -> "Response":
+    def upright(self) -> Response:
         """With a last axis, to go with draws."""
         return self.take(np.s_[:, None])
 

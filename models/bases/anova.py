@@ -50,7 +50,7 @@ class AnovaBasis:
         listed: Collection[tuple[int, ...]] | None = None,
         finer: Mapping[tuple[int, ...], int] | None = None,
         compressed: Collection[int] = (),
-    ) -> "AnovaBasis":
+    ) -> AnovaBasis:
         """`listed` has the only terms of the highest order, and of any other that it mentions.
         `finer` has some terms' own counts."""
         finer = finer or {}
@@ -76,7 +76,7 @@ class AnovaBasis:
         imputed = imputations(table, marginals)
         return cls(tuple(table.names), tuple(marginals), products, candidates, imputed, centres)
 
-    def keeping(self, kept: Sequence[int] | np.ndarray) -> "AnovaBasis":
+    def keeping(self, kept: Sequence[int] | np.ndarray) -> AnovaBasis:
         """The basis of some of the terms."""
         return replace(self, products=tuple(self.products[index] for index in kept))
 

@@ -23,7 +23,7 @@ class StandardisedKernels:
     sd: np.ndarray
 
     @classmethod
-    def of(cls, kernel: Kernel, values: np.ndarray, kept: np.ndarray) -> "StandardisedKernels":
+    def of(cls, kernel: Kernel, values: np.ndarray, kept: np.ndarray) -> StandardisedKernels:
         rows = kernel.features(values)
         centres = np.ascontiguousarray(rows[:, kept])
         return cls(kernel, centres, *standardised_kernels(kernel, centres, rows)[1:])
@@ -42,7 +42,7 @@ class Eigenfunctions:
     whitening: np.ndarray
 
     @classmethod
-    def of(cls, kernel: Kernel, values: np.ndarray, count: int) -> "Eigenfunctions":
+    def of(cls, kernel: Kernel, values: np.ndarray, count: int) -> Eigenfunctions:
         rows = kernel.features(values)
         centres = rows[:, spread_centres(rows, count)]
         eigenvalue, vectors = np.linalg.eigh(kernel(centres, centres))
@@ -65,7 +65,7 @@ class InducingPoints:
     owner: np.ndarray  # the length scale of each feature
 
     @classmethod
-    def of(cls, table: Table, count: int, one_scale: bool = False) -> "InducingPoints":
+    def of(cls, table: Table, count: int, one_scale: bool = False) -> InducingPoints:
         features = Features.of(table)
         rows = features(table.values)
         centres = np.ascontiguousarray(rows[:, spread_centres(rows, count)])

@@ -18,11 +18,11 @@ class Features:
     marginals: tuple[Marginal, ...]
 
     @classmethod
-    def of(cls, table: Table) -> "Features":
+    def of(cls, table: Table) -> Features:
         return cls.of_some(table, range(len(table.inputs)), compressed=False)
 
     @classmethod
-    def of_some(cls, table: Table, inputs: Sequence[int], compressed: bool) -> "Features":
+    def of_some(cls, table: Table, inputs: Sequence[int], compressed: bool) -> Features:
         """With `compressed`, a number is a blend of its values and its ranks."""
         return cls(
             tuple(table.inputs[i].name for i in inputs),

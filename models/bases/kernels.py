@@ -62,7 +62,7 @@ class Kernel:
     length_scale: np.ndarray  # of each input
 
     @classmethod
-    def on(cls, table: Table, name: KernelName, length_scale: LengthScale = None) -> "Kernel":
+    def on(cls, table: Table, name: KernelName, length_scale: LengthScale = None) -> Kernel:
         features, width = Features.of(table), len(table.inputs)
         scales = np.asarray(np.sqrt(width) if length_scale is None else length_scale, dtype=float)
         if scales.size not in (1, width):

@@ -48,7 +48,7 @@ class CompressedSpline:
     rise: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray, count: int) -> "CompressedSpline":
+    def of(cls, values: np.ndarray, count: int) -> CompressedSpline:
         lowest, span = values.min(), np.ptp(values)
         levels, _, blend = blended_ranks(values, _RANK_BLEND)
         knots = np.stack([levels, blend])[:, spread_evenly(blend, _KNOTS)]

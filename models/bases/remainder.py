@@ -74,7 +74,7 @@ class RoughKernel:
     nugget: float
 
     @classmethod
-    def of(cls, table: Table, remainder: Remainder) -> "RoughKernel":
+    def of(cls, table: Table, remainder: Remainder) -> RoughKernel:
         for name in remainder.inputs:
             if name not in table.names:
                 raise unknown("input for the remainder", name, table.names)

@@ -28,7 +28,7 @@ class GroupedBlock(LinearBlock):
         padded = np.concatenate([logs, np.zeros((*logs.shape[:-1], 1))], axis=-1)
         return np.log(prior.relative) + padded[..., prior.owner]
 
-    def weight_space(self, problem: Problem) -> "GroupedWeights":
+    def weight_space(self, problem: Problem) -> GroupedWeights:
         return GroupedWeights(self.grouped_prior, problem.moments)
 
 

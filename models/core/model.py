@@ -1,5 +1,7 @@
 """What every model offers: a specification that prints its priors and builds a `pm.Model`."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -318,7 +320,7 @@ class Model(ABC):
         trials: Hashable = None,
         weights: Hashable = None,
         event: Hashable = None,
-    ) -> "pm.Model":
+    ) -> pm.Model:
         """The generative model of this table, for plain `pm.sample` and its relatives."""
         table = prepare(
             data,

@@ -1,5 +1,7 @@
 """All that an inference method is given: blocks, the rows' response, and a likelihood."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -32,11 +34,11 @@ class Problem:
     known_moments: Moments | None = None  # those of a long table, or of rows that are not in memory
 
     @classmethod
-    def of(cls, block: Block, noise: Noise, moments: Moments | None = None) -> "Problem":
+    def of(cls, block: Block, noise: Noise, moments: Moments | None = None) -> Problem:
         blocks = (block, noise.effects) if noise.effects else (block,)
         return cls(blocks, noise.response, noise.likelihood, noise.spread, moments)
 
-    def joint(self) -> "pm.Model":
+    def joint(self) -> pm.Model:
         """The generative model: hyperparameters, weights, f, random effects and the target."""
         import pymc as pm
         import pytensor.tensor as pt

@@ -27,7 +27,7 @@ class VariancePriors(NamedTuple):
     log_normaliser: np.ndarray
 
     @classmethod
-    def of(cls, priors: Sequence[tuple[Gamma, str]]) -> "VariancePriors":
+    def of(cls, priors: Sequence[tuple[Gamma, str]]) -> VariancePriors:
         """From each Gamma, and whether it is on the "variance" or the "precision"."""
         rows = [
             (g.shape, g.rate, 0, g.log_normaliser)

@@ -33,7 +33,7 @@ FAINT_OVERDISPERSION = 0.2  # as a part of the variance without any
 # The most doubt about a logarithm that is allowed to raise a mean.
 _MOST_LOG_SD = 0.5
 
-LIKELIHOODS: dict[str, type["Likelihood"]] = {}
+LIKELIHOODS: dict[str, type[Likelihood]] = {}
 
 
 class AtRows(NamedTuple):
@@ -93,7 +93,7 @@ class Likelihood(ABC):
         return False
 
     @classmethod
-    def for_table(cls, table: Table) -> type["Likelihood"]:
+    def for_table(cls, table: Table) -> type[Likelihood]:
         """Itself, or the special case of it that this table is."""
         return cls
 

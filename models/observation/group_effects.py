@@ -139,5 +139,5 @@ class GroupEffects:
             )
         return mean * is_known, variance * ~is_known
 
-    def take(self, rows: np.ndarray) -> "GroupEffects":
+    def take(self, rows: np.ndarray) -> GroupEffects:
         return replace(self, groups=self.groups.take(rows), values=self.values[rows])

@@ -71,7 +71,7 @@ class Noise:
     def observed(self) -> np.ndarray:
         return self.response.observed
 
-    def take(self, rows: np.ndarray) -> "Noise":
+    def take(self, rows: np.ndarray) -> Noise:
         return replace(
             self,
             response=self.response.take(rows),
@@ -118,7 +118,7 @@ class Noise:
         spread: np.ndarray,
         draws: Draws,
         places: Any = None,
-    ) -> "NewRows":
+    ) -> NewRows:
         known, variance = (
             self.effects.predicted(values, spread, draws, places) if self.effects else (0, 0)
         )

@@ -160,5 +160,5 @@ class RandomEffects:
         )
         return sum(means), sum(variances)
 
-    def take(self, rows: np.ndarray) -> "RandomEffects":
+    def take(self, rows: np.ndarray) -> RandomEffects:
         return RandomEffects(tuple(part.take(rows) for part in self.parts), self.distribution)

@@ -57,7 +57,7 @@ class Serial:
         return [(correlation, (draw["serial_variance"] * (1 - correlation**2 + 1e-12)) ** 0.5)]
 
     @classmethod
-    def of(cls, table: Table, variance: Gamma, decay: Gamma) -> "Serial":
+    def of(cls, table: Table, variance: Gamma, decay: Gamma) -> Serial:
         assert table.time
         series = table.time.series(table.groupings)
         at = (series.codes if series else 0) + 1j * table.time.values
@@ -138,5 +138,5 @@ class Serial:
         doubt = draws["serial_variance"] * (1 - a**2) * (1 - b**2)
         return np.where(is_timed, bridge / free, mean), np.where(is_timed, doubt / free, variance)
 
-    def take(self, rows: np.ndarray) -> "Serial":
+    def take(self, rows: np.ndarray) -> Serial:
         return replace(self, at=self.at[rows])

@@ -25,7 +25,7 @@ class Slopes:
     weights: np.ndarray  # a constant and the raw functions x functions
 
     @classmethod
-    def of(cls, table: Table, name: str, count: int) -> "Slopes":
+    def of(cls, table: Table, name: str, count: int) -> Slopes:
         if name not in table.names:
             raise unknown("input for a random slope", name, table.names)
         values = table.values[:, index := table.names.index(name)]

@@ -26,7 +26,7 @@ class Spread:
     marginals: tuple[Marginal, ...]
 
     @classmethod
-    def of(cls, table: Table, names: Sequence[str]) -> "Spread":
+    def of(cls, table: Table, names: Sequence[str]) -> Spread:
         for name in names:
             if name not in table.names:
                 raise unknown("input for the spread", name, table.names)

@@ -21,7 +21,7 @@ class Spelling:
 
     decimal: Decimal | None = None
     dayfirst: bool | None = None
-    usual: "Spelling | None" = None
+    usual: Spelling | None = None
 
 
 def typed(

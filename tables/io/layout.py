@@ -42,7 +42,7 @@ class Shape:
     filled: int  # the usual count of cells that are not blank
 
     @classmethod
-    def of(cls, head: Rows, least: int = 2) -> "Shape":
+    def of(cls, head: Rows, least: int = 2) -> Shape:
         """A row needs `least` cells to count."""
         rows = [row for row in head.values() if _filled(row) >= least]
         rows = [row for row in rows if not is_comment(row)] if _has_comments(rows) else rows

@@ -16,7 +16,7 @@ from .typed_formats import is_parquet
 SAMPLED_ROWS = 100_000
 
 
-def partitioned(data: Any) -> "Partitions | None":
+def partitioned(data: Any) -> Partitions | None:
     if hasattr(data, "npartitions"):
         return Partitions(data)
     if not isinstance(data, str | os.PathLike):
@@ -87,7 +87,7 @@ class _Work:
 
 
 def _added(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:
-    return tuple(map(add, first, second))
+    return tuple(map(add, first, second, strict=True))
 
 
 def _rows_of(part: pd.DataFrame, rows: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:

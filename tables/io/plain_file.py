@@ -1,12 +1,10 @@
 """Standard input, a pipe or a compressed file as a plain file, which can be read more than once."""
 
-import bz2
-import gzip
-import lzma
 import shutil
 import sys
 import zipfile
 from collections.abc import Callable, Iterator
+from compression import bz2, gzip, lzma, zstd
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +14,12 @@ from ..errors import listing
 from .source import LayoutError
 
 STANDARD_INPUT = "-"
-_OPENERS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_OPENERS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": zstd.open,
+}
 
 
 @contextmanager

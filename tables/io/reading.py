@@ -105,7 +105,7 @@ def read_table(
             f"{name} is not text in {encoding or 'one encoding'}. If it is a text file, "
             f"{_NAME_THE_ENCODING}."
         ) from error
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
         raise InputError(

@@ -75,7 +75,7 @@ class Text:
         width = max((len(row) for line, row in self.head.items() if line >= start), default=1)
         try:
             frame = self._parsed(start, width, missing, as_text)
-        except (pd.errors.ParserError, pd.errors.ParserWarning):  # a later row is longer
+        except pd.errors.ParserError, pd.errors.ParserWarning:  # a later row is longer
             last, widest = self._extent(start)
             try:
                 frame = self._parsed(start, max(width, widest), missing, as_text)

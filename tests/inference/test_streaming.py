@@ -80,7 +80,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answers(
         try:
             get_worker()
             marker.mkdir()
-        except (ValueError, FileExistsError):
+        except ValueError, FileExistsError:
             return
         os._exit(1)
 

@@ -4,6 +4,7 @@ import gzip
 import io
 import re
 import zipfile
+from compression import zstd
 
 import numpy as np
 import openpyxl
@@ -195,6 +196,7 @@ def test_western_cyrillic_and_east_asian_text(tmp_path, encoding, words):
 def test_compressed_files_and_standard_input(tmp_path, monkeypatch):
     content = TABLE.to_csv(index=False).encode()
     assert_same(read(tmp_path, gzip.compress(content), "t.csv.gz"))
+    assert_same(read(tmp_path, zstd.compress(content), "t.csv.zst"))
     with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
         archive.writestr("data/t.csv", content)
     assert_same(pmr.read_table(tmp_path / "t.zip"))
