@@ -68,6 +68,20 @@ def ten_tables():
         )
 
 
+def shares():
+    """Whether the thesis's three models, each under its default method, tell the same story."""
+    cars = pmr.load_example("auto-mpg")
+    fits = {
+        model: fit(cars, model=getattr(pmr, model)())
+        for model in ("SparseAnova", "ArdNetwork", "ArdGaussianProcess")
+    }
+    for model, fitted in fits.items():
+        print(model, fitted.diagnostics())
+    cell = "{mean:.2f} ({lower:.2f} to {upper:.2f})".format_map
+    table = pd.DataFrame({model: own.relevance().apply(cell, axis=1) for model, own in fits.items()})
+    show("Shares on Auto MPG", table.reset_index())
+
+
 def bishop():
     rows = []
     for model, method in PAIRS:
@@ -87,6 +101,6 @@ def bishop():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (approximations, ten_tables, bishop)}
+    parts = {part.__name__: part for part in (approximations, ten_tables, shares, bishop)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

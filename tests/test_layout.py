@@ -47,7 +47,10 @@ def test_no_likelihood_is_named_outside_its_own_file():
         (module, node.value)
         for module, tree in SOURCES.items()
         for node in ast.walk(tree)
-        if isinstance(node, ast.Constant) and node.value in names and ".likelihoods." not in module
+        if isinstance(node, ast.Constant)
+        and node.value in names
+        and ".likelihoods." not in module
+        and ".tables.io." not in module  # where "ordinal" is SPSS's word
     ]
 
 

@@ -73,6 +73,8 @@ def write(path: PathLike, parts: Parts, idata: xr.DataTree) -> None:
         )
     tree = idata.copy()
     tree[_GROUP] = own
+    # Said near the start, so that a file whose end is lost is refused before HDF5 reads it.
+    tree.attrs = {"ends_with": _CHECKSUM.decode()} | tree.attrs
     if tree.attrs.get("random_seed", 0) >= 2**63:  # past netCDF's integers
         tree.attrs = tree.attrs | {"random_seed": str(tree.attrs["random_seed"])}
     # HDF5 can crash the process when a write fails, so it only ever writes to memory.
@@ -86,13 +88,12 @@ def read(path: PathLike) -> tuple[Parts, xr.DataTree]:
         raise InputError(f"Cannot read {name}: there is no such file.")
     try:
         content = file.read_bytes()
-        is_sealed = _is_sealed(content)
+        _verify_checksum(content)
         with xr.open_datatree(BytesIO(content), engine="h5netcdf", phony_dims="access") as opened:
             _check_format(name, opened)
-            if opened[_GROUP].attrs["format"] == FORMAT and not is_sealed:
-                raise ValueError("The checksum is missing.")
             tree = opened.load()
         own, idata = tree[_GROUP].to_dataset(), tree.drop_nodes(_GROUP)
+        idata.attrs.pop("ends_with", None)
         if isinstance(seed := idata.attrs.get("random_seed"), str):
             idata.attrs["random_seed"] = int(seed)
         if own.attrs["format"] == FORMAT:
@@ -115,14 +116,14 @@ def read(path: PathLike) -> tuple[Parts, xr.DataTree]:
     return parts, idata
 
 
-def _is_sealed(content: bytes) -> bool:
-    """Whether it ends in a checksum. A wrong one is an error."""
+def _verify_checksum(content: bytes) -> None:
+    """Of a file that says it has one, which those of format 2 do not."""
     end = len(content) - len(_CHECKSUM) - _DIGEST_BYTES
-    if not content.startswith(_CHECKSUM, end):
-        return False
-    if sha256(memoryview(content)[:end]).digest() != content[-_DIGEST_BYTES:]:
+    if (
+        _CHECKSUM in content
+        and content[end:] != _CHECKSUM + sha256(memoryview(content)[:end]).digest()
+    ):
         raise ValueError("The checksum does not match.")
-    return True
 
 
 def _check_format(name: str, tree: xr.DataTree) -> None:

@@ -1,6 +1,6 @@
 """One chain of the Gibbs sampler, under normal noise."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,16 @@ from .state import Effort, Hyperpriors, Setting, State, Terms, term_shapes
 
 _TUNING_WINDOW = 25
 _FEW_ROWS = 40
-_MOST_ROUNDS = 7  # of a term that is as often on as off
+
+
+class Attention(NamedTuple):
+    """How much of a sweep goes to terms that are in doubt, which is what makes their `prob` mix."""
+
+    rounds: int  # of a term that is as often on as off
+    visits: float  # to an inactive term, for each sweep in which it matters
+
+
+THOROUGH, HASTY = Attention(4, 4.0), Attention(1, 2.0)
 # By the count of strong weights: the more there are, the costlier it is to integrate them out.
 _EFFORTS = {0: Effort(4.0, 1, False), 80: Effort(8.0, 2, False), 250: Effort(8.0, 2, True)}
 _CHEAP_EXCHANGES = 150  # strong weights, past which a factorisation for one pair costs too much
@@ -60,7 +69,7 @@ class Chain:
         self.visit, self.rounds = np.ones(count), np.ones(count, dtype=np.int64)
         self._least_visit = np.minimum(1, 10 / np.bincount(basis.order))[basis.order].clip(0.05)
         self._mattered, self._sweeps = np.zeros(count), 0
-        self.effort, self.strong = _EFFORTS[0], 0
+        self.effort, self.strong, self.attention = _EFFORTS[0], 0, THOROUGH
 
     def see(self, problem: Problem) -> None:
         """Carry on under this normal problem, which has the same function."""
@@ -129,10 +138,10 @@ class Chain:
     def attend(self, often: np.ndarray) -> None:
         """Look oftener at terms that matter, or are like one that does, and longest at those in doubt."""
         doubt = 2 * np.sqrt(often * (1 - often))
-        self.rounds = np.round(_MOST_ROUNDS * doubt).clip(1).astype(np.int64)
+        self.rounds = np.round(self.attention.rounds * doubt).clip(1).astype(np.int64)
         alike = often.copy()
         np.maximum.at(alike, self._alike, often[self._alike[:, ::-1]] / 16)
-        self.visit = np.clip(8 * alike, self._least_visit, 1)
+        self.visit = np.clip(self.attention.visits * alike, self._least_visit, 1)
 
     def move_to(self, point: Draws) -> None:
         """Take up a position given as the joint model's free variables."""

@@ -10,37 +10,42 @@ from ...models.core.structures import HasTermPrior
 from ...models.sparse_anova import pilot_anova
 from ..surrogate.matching import Matched, Matcher, match_in_rounds
 from ..surrogate.surrogate import Surrogate, first_surrogate
+from .chain import HASTY, THOROUGH
 from .remainder import normal_chain
 
-_FIRST_SWEEPS, _SWEEPS = 60, 24
+_FIRST_SWEEPS, _SWEEPS, _BRIEF_SWEEPS = 60, 24, 11
 _LEAST_ROUNDS, _MOST_ROUNDS = 8, 30
 _STEP, _LEAST_CURVATURE = 0.5, 0.1  # in a row's sds; and as a part of the curvature that rows share
 _LONG = 20_000  # rows, past which a round is slow and its draws hardly differ
 
 
-def by_sweeps(
-    problem: Problem, rng: np.random.Generator, least: int = _LEAST_ROUNDS, most: int = _MOST_ROUNDS
-) -> Matched:
+def by_sweeps(problem: Problem, rng: np.random.Generator, rounds: int | None = None) -> Matched:
     """For a sparse sum of terms. The first sweeps take every row at its word, so that none is called an
-    outlier before f has tried to fit it."""
+    outlier before f has tried to fit it.
+
+    Given `rounds`, it is a trial, of which only the last round's draws are read. So the others are brief.
+    """
     surrogate = first_surrogate(problem)
     chain = normal_chain(problem if problem.is_normal else surrogate.pose(problem), rng)
+    chain.attention = HASTY if rounds else THOROUGH
     for _ in range(_FIRST_SWEEPS):
         chain.step(tuning=True)
+    least, most = (rounds, rounds) if rounds else (_LEAST_ROUNDS, _MOST_ROUNDS)
+    least //= 1 + (problem.table.rows > _LONG)
+    least, most = (3, 3) if problem.is_normal else (least, most)
+    lengths = iter([_BRIEF_SWEEPS if rounds else _SWEEPS] * (most - 1) + [_SWEEPS])
 
     def sample(current: Surrogate) -> Draws:
         if not (current.is_first_guess or problem.is_normal):
             chain.see(current.pose(problem))
             chain.state.noise_variance[0] = current.level
         records = []
-        for _ in range(_SWEEPS):
+        for _ in range(next(lengths)):
             chain.step(tuning=True)
             records.append(chain.record())
-        draws = chain.complete(records[_SWEEPS // 3 :])
+        draws = chain.complete(records[len(records) // 3 :])
         return {**draws, **problem.block.derived(draws)}
 
-    least //= 1 + (problem.table.rows > _LONG)
-    least, most = (3, 3) if problem.is_normal else (least, most)
     return match_in_rounds(problem, surrogate, sample, least, most, rng)
 
 

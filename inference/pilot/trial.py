@@ -34,7 +34,7 @@ class Trial:
         self.block: Any = self.problem.block
         is_slow = self.noise.likelihood.downweights or self.noise.spread or model.autocorrelation
         rounds = _SLOW_ROUNDS if is_slow else _ROUNDS
-        self.matched = by_sweeps(self.problem, np.random.default_rng(0), rounds, rounds)
+        self.matched = by_sweeps(self.problem, np.random.default_rng(0), rounds)
         self.draws = self.matched.draws
         # For residuals, only repeats are left out together: a group's effect would hide the rest.
         repeats = [own.codes for own in table.groupings if own.are_repeats]

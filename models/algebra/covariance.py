@@ -104,6 +104,8 @@ class Covariance(NamedTuple):
         self, at: Callable[[slice], tuple[np.ndarray, np.ndarray]], rows: int, width: int
     ) -> Moments:
         """In chunks of rows, `at` which it is given `width` functions x rows, and the target."""
+        if 2 * len(self.starts) > rows:  # with so many effects, one product costs less than two
+            return moments_of(*map(self.whiten, at(slice(0, rows))))
         taken = np.zeros((max(len(self.starts) - 1, 0), width + 1))
 
         def of(part: slice) -> Moments:

@@ -14,7 +14,7 @@ def ctrl_c(monkeypatch):
     def arm(stage, steps):
         done = []
 
-        def update(bar, more):
+        def update(bar, more=1):
             bar.n += more
             if stage in stages and bar.n >= steps and not done:
                 done.append(_thread.interrupt_main())

@@ -58,7 +58,7 @@ def test_the_first_screen_gives_the_answer_and_the_verdict(page, small_fit, tmp_
     first_screen = text.split("<main>")[0]
     assert "Do not rely" not in first_screen
     assert "These data cannot tell whether" in first_screen  # of forty rows
-    assert f"a with {small_fit.relevance().loc['a', 'mean']:.0%}" in first_screen
+    assert f"accounts for {small_fit.relevance().loc['a', 'mean']:.0%}" in first_screen
     assert text.count("not cause") == 1
     assert not plt.get_fignums()
 
