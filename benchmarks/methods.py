@@ -78,7 +78,9 @@ def shares():
     for model, fitted in fits.items():
         print(model, fitted.diagnostics())
     cell = "{mean:.2f} ({lower:.2f} to {upper:.2f})".format_map
-    table = pd.DataFrame({model: own.relevance().apply(cell, axis=1) for model, own in fits.items()})
+    table = pd.DataFrame(
+        {model: own.relevance().apply(cell, axis=1) for model, own in fits.items()}
+    )
     show("Shares on Auto MPG", table.reset_index())
 
 

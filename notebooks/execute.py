@@ -6,6 +6,7 @@ chain, skips the cells tagged "full-size", which assert convergence, and saves n
 
 import argparse
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nbformat
@@ -30,6 +31,7 @@ def execute(path, quick):
     NotebookClient(notebook, timeout=900, record_timing=False).execute()
     if not quick:
         nbformat.write(notebook, path)
+    print(f"ran {Path(path).name}", flush=True)
 
 
 if __name__ == "__main__":
@@ -41,6 +43,5 @@ if __name__ == "__main__":
     options = parser.parse_args()
     # Libraries' notices to each other would put this machine's paths in the saved outputs.
     os.environ["PYTHONWARNINGS"] = "ignore::FutureWarning"
-    for notebook_path in options.notebooks:
-        execute(notebook_path, options.quick)
-        print(f"ran {Path(notebook_path).name}", flush=True)
+    with ThreadPoolExecutor(2) as pool:  # each has a kernel of its own
+        list(pool.map(lambda path: execute(path, options.quick), options.notebooks))

@@ -4,6 +4,7 @@ import arviz as az
 import matplotlib
 import numpy as np
 import pandas as pd
+import pytensor
 import pytest
 from hypothesis import settings
 from pymc_relevance.inference.settings import one_blas_thread
@@ -104,3 +105,10 @@ def quick_fit(fit):
             return fit(table, model=model, method=method, draws=60, tune=60, chains=2, **options)
 
     return run
+
+
+@pytest.fixture
+def interpreted():
+    """For graphs that are evaluated only a few times, which takes far less than compiling them."""
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        yield

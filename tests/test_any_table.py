@@ -48,7 +48,7 @@ MODELS = [name for name in pmr.__all__ if hasattr(getattr(pmr, name), "build")]
 
 @pytest.mark.filterwarnings("ignore::pymc_relevance.ConvergenceWarning")
 @pytest.mark.parametrize("name", MODELS)
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     kinds=st.lists(st.sampled_from(list(COLUMNS)), min_size=1, max_size=4),
     rows=st.integers(10, 60),

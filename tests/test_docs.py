@@ -1,4 +1,5 @@
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -18,11 +19,14 @@ PAGES = [
 
 
 @pytest.mark.filterwarnings(
-    "ignore:Estimated shape parameter of Pareto", "ignore::RuntimeWarning:arviz_stats"
+    "ignore:Estimated shape parameter of Pareto",
+    "ignore::RuntimeWarning:arviz_stats",
+    "ignore::pymc_relevance.ConvergenceWarning",
 )
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(pmr, "fit", partial(pmr.fit, draws=100, tune=60, chains=2))
     exec("\n".join(CODE.findall(page.read_text("utf-8"))), {})
 
 

@@ -66,6 +66,7 @@ def test_the_four_findings_are_told_apart(fit):
     assert set(fit(x.head(12).assign(y=e[:12]), **SHORT).findings()) == {"undetermined"}
 
 
+@pytest.mark.slow
 def test_a_rare_strong_interaction_is_not_taken_for_noise(fit):
     def found(seed):
         _, x, e = normals(seed)

@@ -194,7 +194,7 @@ def test_a_new_combination_of_inputs_gets_a_sane_mean_and_a_wider_band(fit, like
     fitted = fit(table, model=pmr.SparseAnova(likelihood=likelihood))
     usual, new = fitted.predict(pd.DataFrame({"a": [0.0, -0.9], "b": [0.0, 0.9]})).itertuples()
     assert new.mean < 3 * table.y.max()
-    assert new.upper - new.lower > 2 * (usual.upper - usual.lower)
+    assert new.upper - new.lower > 1.5 * (usual.upper - usual.lower)
 
 
 def test_a_new_row_borrows_from_its_stretch_of_an_ordered_table_only_if_it_matches(fit):

@@ -24,7 +24,7 @@ _LEAST_ROWS, _MOST_ROWS = 350, 1000
 _COMPANY = 8
 _LEADING_INPUTS = 6
 _FRESH_BATCH, _MOST_FRESH = 50, 3000
-_TRIAL_DESIGNS, _MOST_DESIGNS = 4, 10
+_TRIAL_DESIGNS, _MOST_DESIGNS = 4, 20
 # Of the error allowed: the parts for scatter between draws, and for the shift common to them all.
 _SCATTER_PART, _SHIFT_PART = 0.6, 0.33
 _MAIN_BACKGROUNDS, _MAIN_NODES = 10, 12

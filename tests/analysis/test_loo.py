@@ -98,6 +98,7 @@ def test_small_chunks_that_split_a_group_give_the_same_loo(quick_fit, small, mon
     np.testing.assert_allclose(fitted.loo().elpd_i, whole.elpd_i)
 
 
+@pytest.mark.slow
 def test_loo_under_another_likelihood_matches_refits(fit):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.random(40)})

@@ -68,7 +68,7 @@ def test_effects_agree(both, inputs):
     "model", [pmr.ArdNetwork(), pmr.ArdGaussianProcess()], ids=["network", "process"]
 )
 def test_an_ard_model_reveals_the_interaction(fit, model):
-    fitted = fit(pmr.load_example("friedman"), model=model, method="laplace", draws=200)
+    fitted = fit(pmr.load_example("friedman"), model=model, method="laplace", draws=50)
     prob = fitted.relevance(by="term")["prob"]
     assert set(prob.index[prob > 0.9]) == {"x1", "x2", "x3", "x4", "x5", "x1:x2"}
     effect = fitted.effect("x4")

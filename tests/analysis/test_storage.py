@@ -130,6 +130,7 @@ def rewrite(change):
         with xr.open_datatree(path) as opened:
             tree = opened.load()
         change(tree)
+        del tree.attrs["ends_with"]  # or the checksum would refuse it first
         tree.to_netcdf(path)
 
     return spoil

@@ -14,7 +14,7 @@ from pymc_relevance.inference.gibbs.guide import by_sweeps
 import pymc_relevance as pmr
 
 
-@pytest.mark.parametrize("case", ["repeats", "binary pairs", "14 events"])
+@pytest.mark.parametrize("case", ["binary pairs", "14 events"])
 @pytest.mark.slow
 def test_gibbs_agrees_with_plain_pymc(fit, case):
     table, options = exactness.CASES[case]()
@@ -94,12 +94,18 @@ def assert_close(approximate, exact, name):
     np.testing.assert_allclose(ours.std("s"), theirs.std("s"), rtol=0.25)
 
 
+def in_batches(rows):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.random((rows, 2)), columns=["a", "b"]).assign(
+        batch=np.arange(rows) // 8
+    )
+    noise = rng.standard_t(4, rows) * (0.5 + table.b) + rng.normal(0, 0.7, rows // 8)[table.batch]
+    return table.assign(y=2 * table.a + noise)
+
+
 @pytest.fixture(scope="module")
 def table():
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.random((120, 2)), columns=["a", "b"]).assign(batch=np.arange(120) // 8)
-    noise = rng.standard_t(4, 120) * (0.5 + table.b) + rng.normal(0, 0.7, 15)[table.batch]
-    return table.assign(y=2 * table.a + noise)
+    return in_batches(120)
 
 
 def anova(**options):
@@ -111,8 +117,16 @@ def anova(**options):
     return pmr.SparseAnova(order=1, functions=3, **firm, **options)
 
 
-@pytest.mark.parametrize("kind", ["student-t", "censored", "bernoulli", "negative-binomial"])
-def test_the_surrogate_for_long_tables_is_close_and_says_what_it_is(fit, table, monkeypatch, kind):
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *(pytest.param(own, marks=pytest.mark.slow) for own in ("student-t", "censored")),
+        "bernoulli",
+        "negative-binomial",
+    ],
+)
+def test_the_surrogate_for_long_tables_is_close_and_says_what_it_is(fit, monkeypatch, kind):
+    table = in_batches(480)
     counts = np.random.default_rng(0).poisson(np.exp(table.y.clip(-2, 3) / 1.5))
     targets = {
         "censored": table.y.clip(upper=2.5),

@@ -165,6 +165,7 @@ def test_the_rvm_is_not_sure_of_inputs_that_only_fit_noise(fit):
     assert sure <= 1
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_a_selection_model_builds_once_it_is_settled(fit, small):
     with pytest.raises(pmr.InputError, match="must first choose"):
         pmr.Supanova().build(small, "y")

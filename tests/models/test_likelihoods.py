@@ -120,6 +120,7 @@ def test_student_t_is_a_t_with_some_cauchy():
         ({"likelihood": "lognormal", "bounds": (0, 4)}, lambda y: y.clip(upper=4), None),
     ],
 )
+@pytest.mark.usefixtures("interpreted")
 def test_the_generative_model_has_the_likelihood_that_predictions_use(
     small, options, target, censor
 ):

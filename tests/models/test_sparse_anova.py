@@ -31,6 +31,7 @@ def test_too_many_terms_are_refused_with_a_way_out():
         pmr.fit(wide, target=0)
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_the_prior_predictive_has_named_dims(small):
     with pmr.SparseAnova().build(small, target="y"):
         prior = pm.sample_prior_predictive(200, random_seed=0)
