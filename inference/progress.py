@@ -7,7 +7,7 @@ from typing import Any
 from numba.core import event
 from tqdm import tqdm
 
-_USUAL_COMPILATIONS = 330  # of a first default fit, counting those of NumPy's functions
+_USUAL_COMPILATIONS = 222  # of a first default fit, counting those of NumPy's functions
 _PATIENCE = 2.0  # seconds before a compilation is worth showing
 
 
