@@ -6,10 +6,11 @@ from calibration import joint_test, ranks_p_value
     ("name", "method", "tables"),
     [
         ("SparseAnova", "gibbs", 100),
-        pytest.param("SparseAnova", "nuts", 25, marks=pytest.mark.slow),
-        pytest.param("ArdGaussianProcess", "nuts", 25, marks=pytest.mark.slow),
+        ("SparseAnova", "nuts", 25),
+        ("ArdGaussianProcess", "nuts", 25),
     ],
 )
+@pytest.mark.slow
 def test_the_truths_rank_is_uniform(name, method, tables):
     assert ranks_p_value(name, method, tables) > 0.002
 

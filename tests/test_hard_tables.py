@@ -87,6 +87,7 @@ def test_clean_noise_is_left_plain(friedman_fit):
         if hasattr(getattr(pmr, name), "build") and name != "SparseAnova"
     ],
 )
+@pytest.mark.slow
 def test_no_other_model_is_misled(model, kind):
     small = {"ArdNetwork": {"hidden": 8}, "ArdGaussianProcess": {"centres": 60}}.get(model, {})
     fitted, terms = fitted_on(kind, model=getattr(pmr, model)(**small), method="laplace", draws=60)
@@ -97,6 +98,7 @@ def test_no_other_model_is_misled(model, kind):
 
 
 @pytest.mark.parametrize("kind", ["censored", "binary", "counts"])
+@pytest.mark.slow
 def test_the_network_takes_other_outcomes(kind):
     fitted = fitted_on(kind, model=pmr.ArdNetwork(hidden=8), method="laplace", draws=100)[0]
     shares = fitted.relevance()

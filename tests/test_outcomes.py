@@ -48,6 +48,7 @@ def case(fit):
 
 
 @pytest.mark.parametrize(("kind", "varied"), LIKELIHOODS)
+@pytest.mark.slow
 def test_the_default_finds_the_likelihood_and_the_terms_and_covers(case, kind, varied, tmp_path):
     fitted, new = case(kind, varied)
     assert fitted.model.likelihood == LIKELIHOODS[kind, varied]
@@ -260,6 +261,7 @@ def test_flagged_times_are_predicted_positive(fit):
 
 
 @pytest.mark.parametrize("kind", outcomes.KINDS)
+@pytest.mark.slow
 def test_each_kind_takes_groups_a_time_and_an_approximation(fit, kind):
     table, roles = outcomes.table_of(kind, 1001)
     table = table[:200].drop(columns=["z2", "z3"])

@@ -73,6 +73,7 @@ def test_the_form_for_long_tables_agrees(fit, monkeypatch):
 
 
 @pytest.mark.parametrize("integrated_rows", [3000, 0], ids=["integrated", "long"])
+@pytest.mark.slow
 def test_loo_leaves_a_row_out_with_its_whole_group(fit, monkeypatch, integrated_rows):
     """Left out alone, a row would be foretold by its twins, to within 0.05."""
     monkeypatch.setattr(loo, "_INTEGRATED_ROWS", integrated_rows)

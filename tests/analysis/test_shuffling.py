@@ -67,6 +67,7 @@ def test_effects_agree(both, inputs):
 @pytest.mark.parametrize(
     "model", [pmr.ArdNetwork(), pmr.ArdGaussianProcess()], ids=["network", "process"]
 )
+@pytest.mark.slow
 def test_an_ard_model_reveals_the_interaction(fit, model):
     fitted = fit(pmr.load_example("friedman"), model=model, method="laplace", draws=50)
     prob = fitted.relevance(by="term")["prob"]

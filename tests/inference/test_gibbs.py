@@ -9,6 +9,7 @@ from pymc_relevance.tables.preparation import prepare
 import pymc_relevance as pmr
 
 
+@pytest.mark.slow
 def test_the_posterior_matches_dense_importance_sampling_from_the_prior(fit, small):
     """Fourteen rows leave the posterior near enough to the prior for brute force."""
     rows = small.head(14)
@@ -70,6 +71,7 @@ def test_chains_show_progress(small, capsys):
     assert not printed.out
 
 
+@pytest.mark.slow
 def test_the_step_method_samples_the_same_posterior(small, small_fit, assert_agree):
     with pmr.SparseAnova().build(small, target="y"):
         idata = pm.sample(

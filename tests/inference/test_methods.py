@@ -6,8 +6,7 @@ import pymc_relevance as pmr
 APPROXIMATIONS = ["advi", "fullrank_advi", "laplace", "variational"]
 PAIRS = [
     *(("SparseAnova", method) for method in ["gibbs", *APPROXIMATIONS]),
-    *(("ArdNetwork", method) for method in APPROXIMATIONS),
-    pytest.param("ArdNetwork", "nuts", marks=pytest.mark.slow),
+    *(("ArdNetwork", method) for method in ["nuts", *APPROXIMATIONS]),
     *(("ArdGaussianProcess", method) for method in ["nuts", *APPROXIMATIONS[:-1]]),
     *(
         (model, method)
@@ -21,6 +20,7 @@ PAIRS = [
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter of Pareto")
 @pytest.mark.parametrize(("model", "method"), PAIRS)
+@pytest.mark.slow
 def test_every_pair_solves_bishops_problem_and_returns_the_same_fit(fit, model, method):
     table, test = pmr.load_example("bishop"), pmr.load_example("bishop", rows=1000, random_seed=1)
     fitted = fit(table, model=getattr(pmr, model)(), method=method)

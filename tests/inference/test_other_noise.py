@@ -40,6 +40,7 @@ def test_nuts_samples_the_real_model_too(fit):
 
 @pytest.mark.filterwarnings("ignore::pymc_relevance.ConvergenceWarning")
 @pytest.mark.parametrize("caution", [0, 1, 3])
+@pytest.mark.slow
 def test_every_kind_of_proposal_keeps_the_posterior_under_a_poor_surrogate(
     fit, monkeypatch, caution
 ):
@@ -117,14 +118,8 @@ def anova(**options):
     return pmr.SparseAnova(order=1, functions=3, **firm, **options)
 
 
-@pytest.mark.parametrize(
-    "kind",
-    [
-        *(pytest.param(own, marks=pytest.mark.slow) for own in ("student-t", "censored")),
-        "bernoulli",
-        "negative-binomial",
-    ],
-)
+@pytest.mark.parametrize("kind", ["student-t", "censored", "bernoulli", "negative-binomial"])
+@pytest.mark.slow
 def test_the_surrogate_for_long_tables_is_close_and_says_what_it_is(fit, monkeypatch, kind):
     table = in_batches(480)
     counts = np.random.default_rng(0).poisson(np.exp(table.y.clip(-2, 3) / 1.5))

@@ -32,6 +32,7 @@ for shape, model in [
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on memory")
+@pytest.mark.slow
 def test_a_table_past_a_limit_is_refused_before_it_is_allocated():
     command = [sys.executable, "-c", UNDER_A_MEMORY_CAP]
     messages = subprocess.run(command, capture_output=True, text=True, check=True, timeout=100)

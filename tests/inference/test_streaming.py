@@ -71,6 +71,7 @@ def client():
 @pytest.mark.filterwarnings(
     "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
 )
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_answers(
     long, small, client, tmp_path, monkeypatch
 ):
