@@ -69,11 +69,12 @@ def ten_tables():
 
 
 def shares():
-    """Whether the thesis's three models, each under its default method, tell the same story."""
+    """Whether the thesis's three models tell the same story."""
     cars = pmr.load_example("auto-mpg")
+    methods = {"SparseAnova": "gibbs", "ArdNetwork": "laplace", "ArdGaussianProcess": "laplace"}
     fits = {
-        model: fit(cars, model=getattr(pmr, model)())
-        for model in ("SparseAnova", "ArdNetwork", "ArdGaussianProcess")
+        model: fit(cars, model=getattr(pmr, model)(likelihood="lognormal"), method=method)
+        for model, method in methods.items()
     }
     for model, fitted in fits.items():
         print(model, fitted.diagnostics())
