@@ -1,6 +1,6 @@
 """`method="nuts"`: nutpie's No-U-Turn sampler, with the linear weights integrated out or whitened."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from ..models.core.block import LinearBlock
 from ..models.core.problem import Problem
 from .gradient.collapsed import collapsed_density, has_gamma_density
 from .gradient.density import Density
+from .gradient.jumping import jumping_chains
 from .results import marked_if_short, to_datatree
 from .settings import LEAST_DRAWS, MOST_EXACT_ROWS, Settings
 from .target import completed, gradient_target
@@ -30,20 +31,30 @@ def takes_noise(problem: Problem) -> bool:
 
 
 def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
-    """Yield the draws. If more are asked for, run again with longer chains of shorter steps."""
+    """Yield the draws. If more are asked for, try jumps between modes, and then longer chains of shorter
+    steps."""
     density, centres, jitter = _target(problem, settings)
     compiled = _for_nutpie(density, centres, jitter)
     generators = settings.generators()
+
+    def result(positions: Iterable[np.ndarray], statistics: Any = None) -> xr.DataTree:
+        collapsed = zip(map(density.variables, positions), generators, strict=False)
+        chains = settings.map(lambda pair: completed(problem, *pair), collapsed)
+        return marked_if_short(
+            to_datatree(problem, chains, statistics), settings.draws, settings.chains
+        )
+
     for thinning, target_accept in _ATTEMPTS:
         seed = int(generators[0].integers(2**31))
         trace = _sample(compiled, settings, thinning, target_accept, seed)
-        kept = slice(thinning - 1, None, thinning)
-        collapsed = [density.variables(own[kept]) for own in trace["posterior"]["position"].values]
-        chains = settings.map(
-            lambda pair: completed(problem, *pair), zip(collapsed, generators, strict=False)
+        positions = trace["posterior"]["position"].values[:, thinning - 1 :: thinning]
+        yield result(positions, statistics := _statistics(trace, thinning))
+        # Draws that diverged may have missed a region, which a proposal fitted to them would miss too.
+        may_jump = (
+            thinning == 1 and has_gamma_density(problem) and statistics["diverging"].sum() <= 1
         )
-        idata = to_datatree(problem, chains, _statistics(trace, thinning))
-        yield marked_if_short(idata, settings.draws, settings.chains)
+        if may_jump and (jumped := jumping_chains(density, positions, settings, generators[0])):
+            yield result(jumped)
 
 
 def _target(problem: Problem, settings: Settings) -> tuple[Density, np.ndarray, float]:
