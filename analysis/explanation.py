@@ -27,7 +27,7 @@ from .shares.remainder import TermsAndRemainder
 from .shares.sensitivity import sensitivity, sensitivity_notes
 from .summaries import CI_PROB, SURE, pointwise_for, summarise
 
-_BRIEF_DRAWS, _FEW_DRAWS = 1000, 100
+_BRIEF_DRAWS, _FEW_DRAWS = 500, 100
 REMAINDER = "remainder"
 FINDINGS = ("matters", "small but real", "negligible", "undetermined")
 

@@ -132,11 +132,7 @@ class Shuffling:
         )
         axes = [_axis(points[:, index], self.values[:, index], count) for index in inputs]
         lattice = np.array(list(product(*(nodes for nodes, _, _ in axes))))
-        average = np.zeros((len(lattice), self.count))
-        for row in background:
-            probe = np.tile(row, (len(lattice), 1))
-            probe[:, inputs] = lattice
-            average += self.block.evaluate(self.draws, probe) / backgrounds
+        average = self.block.partial_dependence(self.draws, inputs, lattice, background)
         term = average.reshape(*(len(nodes) for nodes, _, _ in axes), -1)
         for axis, (_, mass, _) in enumerate(axes):
             term = term - np.expand_dims(np.tensordot(mass, term, (0, axis)), axis)

@@ -1,5 +1,6 @@
 """A Gaussian process with unknown length scales, through its values at some centres."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,23 @@ class ProcessBlock(Block):
         features, weight = self.features(values), draws["weight"]
         heights = np.ascontiguousarray(weight[:, self.first_centre :])
         f = algebra.expansions(features, self.centres, self._length_scale(draws), heights)
+        return (f + weight[:, :1] + weight[:, 1 : self.first_centre] @ features).T
+
+    def partial_dependence(
+        self, draws: Draws, inputs: Sequence[int], points: np.ndarray, background: np.ndarray
+    ) -> np.ndarray:
+        """The kernel is a product over the inputs, so the background only rescales each centre's height."""
+        probe = np.tile(background[0], (len(points), 1))
+        probe[:, inputs] = points
+        features, others = self.features(probe), self.features(background)
+        is_set = np.isin(self.features.owner, inputs)
+        scales, weight = self._length_scale(draws), draws["weight"]
+        heights = weight[:, self.first_centre :] * [
+            algebra.correlation(others, self.centres, own).mean(axis=0)
+            for own in np.where(is_set, np.inf, scales)
+        ]
+        f = algebra.expansions(features, self.centres, np.where(is_set, scales, np.inf), heights)
+        features[~is_set] = others[~is_set].mean(axis=1, keepdims=True)
         return (f + weight[:, :1] + weight[:, 1 : self.first_centre] @ features).T
 
     def unresolved_variance(self, draws: Draws, values: np.ndarray) -> np.ndarray:

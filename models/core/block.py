@@ -1,6 +1,7 @@
 """A block is a random function of a table's inputs: what a model becomes once it has seen them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -39,6 +40,17 @@ class Block(ABC):
     @abstractmethod
     def given(self, draw: Draws) -> tuple[np.ndarray, np.ndarray]:
         """Functions x rows, and their weights' variances, given one draw of the other variables."""
+
+    def partial_dependence(
+        self, draws: Draws, inputs: Sequence[int], points: np.ndarray, background: np.ndarray
+    ) -> np.ndarray:
+        """Points x draws of the mean of f over the background's rows, with `inputs` set to each point."""
+        total: Any = 0.0
+        for row in background:
+            probe = np.tile(row, (len(points), 1))
+            probe[:, inputs] = points
+            total += self.evaluate(draws, probe)
+        return total / len(background)
 
     def at_rows(self, draws: Draws, rows: np.ndarray | None = None) -> np.ndarray:
         """Rows x draws of f at some of the table's rows, or all."""

@@ -6,6 +6,7 @@ from pymc_relevance.analysis.shares.effects import grid
 from pymc_relevance.analysis.shares.explicit_terms import ExplicitTerms
 from pymc_relevance.analysis.shares.shuffling import Shuffling
 from pymc_relevance.inference.results import flatten
+from pymc_relevance.models.core.block import Block
 from pymc_relevance.tables.preparation import prepare
 
 import pymc_relevance as pmr
@@ -76,3 +77,13 @@ def test_an_ard_model_reveals_the_interaction(fit, model):
     assert np.polyfit(effect.x4, effect["mean"], 1)[0] == pytest.approx(10, abs=1)
     with pytest.raises(pmr.InputError, match="each input, not each term"):
         fitted.relevance(by="term", measure="hyperparameter")
+
+
+@pytest.mark.parametrize("name", ["ArdGaussianProcess", "SupportVectorRegression"])
+@pytest.mark.parametrize("inputs", [(0,), (2,), (1, 2)])
+def test_a_kernels_partial_dependence_is_the_plain_average(quick_fit, small, name, inputs):
+    fitted = quick_fit(small.assign(b=small.b.where(small.b > 0.1)), name)
+    block, draws, values = fitted._problem.block, flatten(fitted.idata, 20), fitted.table.values
+    arguments = draws, inputs, values[:15, inputs], values[15:]
+    plain = Block.partial_dependence(block, *arguments)
+    np.testing.assert_allclose(block.partial_dependence(*arguments), plain, atol=1e-6)
