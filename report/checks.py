@@ -23,6 +23,9 @@ def _draw(name: str, tree: xr.DataTree, height: float, **options: Any) -> Figure
 
     size = {"figsize": (WIDTH, height)}
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # xarray's, to ArviZ
+        warnings.filterwarnings(
+            "ignore", "At least one parameter has an ESS"
+        )  # the verdict says it
         plots = getattr(az, name)(tree, backend="matplotlib", figure_kwargs=size, **options)
     return plots.viz["figure"].item()
 

@@ -17,6 +17,7 @@ def test_the_truths_rank_is_uniform(name, method, tables):
 
 @pytest.mark.parametrize("path", ["bernoulli, groups", "censored student-t, groups"])
 @pytest.mark.slow
+@pytest.mark.longest
 def test_the_truths_rank_is_uniform_under_other_likelihoods(path):
     """benchmarks/calibration.py has every likelihood, and more tables."""
     assert ranks_p_value("SparseAnova", "gibbs", 25, path) > 0.002

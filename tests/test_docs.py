@@ -21,7 +21,6 @@ PAGES = [
 @pytest.mark.filterwarnings(
     "ignore:Estimated shape parameter of Pareto",
     "ignore::RuntimeWarning:arviz_stats",
-    "ignore:At least one parameter has an ESS below",
     "ignore::pymc_relevance.ConvergenceWarning",
 )
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

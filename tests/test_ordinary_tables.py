@@ -67,6 +67,7 @@ def test_the_four_findings_are_told_apart(fit):
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_a_rare_strong_interaction_is_not_taken_for_noise(fit):
     def found(seed):
         _, x, e = normals(seed)

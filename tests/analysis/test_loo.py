@@ -38,6 +38,7 @@ def held_out_by_refitting(problem, method, row):
     ids=["anova", "process"],
 )
 @pytest.mark.slow
+@pytest.mark.longest
 def test_loo_matches_brute_force_refits(fit, small, model, method):
     rows = small.head(24).drop(columns="c")
     estimated = fit(rows, model=model).loo().elpd_i.values

@@ -6,7 +6,8 @@ import pymc_relevance as pmr
 APPROXIMATIONS = ["advi", "fullrank_advi", "laplace", "variational"]
 PAIRS = [
     *(("SparseAnova", method) for method in ["gibbs", *APPROXIMATIONS]),
-    *(("ArdNetwork", method) for method in ["nuts", *APPROXIMATIONS]),
+    *(("ArdNetwork", method) for method in APPROXIMATIONS),
+    pytest.param("ArdNetwork", "nuts", marks=pytest.mark.longest),
     *(("ArdGaussianProcess", method) for method in ["nuts", *APPROXIMATIONS[:-1]]),
     *(
         (model, method)

@@ -16,6 +16,7 @@ import pymc_relevance as pmr
 
 @pytest.mark.parametrize("case", ["binary pairs", "14 events"])
 @pytest.mark.slow
+@pytest.mark.longest
 def test_gibbs_agrees_with_plain_pymc(fit, case):
     table, options = exactness.CASES[case]()
     fitted = fit(table, **options)
@@ -27,6 +28,7 @@ def test_gibbs_agrees_with_plain_pymc(fit, case):
 
 @pytest.mark.filterwarnings("ignore::pymc_relevance.ConvergenceWarning")
 @pytest.mark.slow
+@pytest.mark.longest
 def test_nuts_samples_the_real_model_too(fit):
     table, options = exactness.usual("bernoulli", grouped=True)
     gibbs, nuts = (
@@ -120,6 +122,7 @@ def anova(**options):
 
 @pytest.mark.parametrize("kind", ["student-t", "censored", "bernoulli", "negative-binomial"])
 @pytest.mark.slow
+@pytest.mark.longest
 def test_the_surrogate_for_long_tables_is_close_and_says_what_it_is(fit, monkeypatch, kind):
     table = in_batches(480)
     counts = np.random.default_rng(0).poisson(np.exp(table.y.clip(-2, 3) / 1.5))

@@ -43,6 +43,7 @@ def test_the_prior_predictive_has_named_dims(small):
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_plain_sampling_matches_the_tuned_fit(small, small_fit, assert_agree):
     with pmr.SparseAnova().build(small, target="y"):
         plain = pm.sample(chains=4, cores=2, target_accept=0.95, random_seed=0, quiet=True)

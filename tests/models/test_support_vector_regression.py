@@ -88,6 +88,7 @@ def test_a_robust_loss_clearly_beats_normal_noise_with_outliers(fit, spoiled, mo
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 def test_nuts_and_laplace_agree_under_the_insensitive_loss(fit, spoiled):
     model = pmr.SupportVectorRegression(centres=15)
     sampled, approximate = fit(spoiled, model=model), fit(spoiled, model=model, method="laplace")
