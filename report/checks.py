@@ -23,9 +23,8 @@ def _draw(name: str, tree: xr.DataTree, height: float, **options: Any) -> Figure
 
     size = {"figsize": (WIDTH, height)}
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # xarray's, to ArviZ
-        warnings.filterwarnings(
-            "ignore", "At least one parameter has an ESS"
-        )  # the verdict says it
+        # The fit's verdict already says so.
+        warnings.filterwarnings("ignore", "At least one parameter has an ESS")
         plots = getattr(az, name)(tree, backend="matplotlib", figure_kwargs=size, **options)
     return plots.viz["figure"].item()
 

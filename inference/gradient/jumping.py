@@ -3,6 +3,8 @@
 The proposal is a mixture of Student-t distributions, fitted to those chains' draws and then held fixed.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy.special import logsumexp
 from scipy.stats import multivariate_t
@@ -13,6 +15,7 @@ from .density import Density
 _COMPONENTS, _DEGREES = 8, 10  # the tails are heavier than the posterior's
 _STEPS = 8  # for each kept draw, which cost about as much as one of NUTS
 _TRIAL_STEPS, _LEAST_ACCEPTED = 200, 0.1
+_LEG = 25  # draws between pauses, which show progress and let an interrupt through
 
 
 class _Mixture:
@@ -55,19 +58,17 @@ def jumping_chains(
             path.append(index if log_weight[index] > log_weight[path[-1]] - slack else path[-1])
         return points[path[1:]]
 
-    if (
-        len(np.unique(walk(positions[0, -1], _TRIAL_STEPS, rng), axis=0))
-        < _LEAST_ACCEPTED * _TRIAL_STEPS
-    ):
+    def extend(chain: int, count: int) -> None:
+        own = walk(paths[chain][-1], _STEPS * count, generators[chain])
+        paths[chain].extend(own[_STEPS - 1 :: _STEPS])
+
+    accepted = len(np.unique(walk(positions[0, -1], _TRIAL_STEPS, rng), axis=0))
+    if accepted < _LEAST_ACCEPTED * _TRIAL_STEPS:
         return None
-    paths, generators = [[own[-1:]] for own in positions], rng.spawn(chains)
+    paths, generators = [[own[-1]] for own in positions], rng.spawn(chains)
     with settings.progress("Sampling between modes", chains * draws) as bar:
-        for leg in np.array_split(range(draws), -(-draws // 25)):  # to let an interrupt through
-
-            def extend(chain: int, steps: int = _STEPS * len(leg)) -> None:
-                own = walk(paths[chain][-1][-1], steps, generators[chain])
-                paths[chain].append(own[_STEPS - 1 :: _STEPS])
-
-            settings.map(extend, range(chains))
-            bar.update(chains * len(leg))
-    return [np.vstack(own[1:]) for own in paths]
+        for start in range(0, draws, _LEG):
+            count = min(_LEG, draws - start)
+            settings.map(partial(extend, count=count), range(chains))
+            bar.update(chains * count)
+    return [np.stack(own[1:]) for own in paths]
