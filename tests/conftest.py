@@ -1,7 +1,7 @@
 import warnings
 
 import arviz as az
-import matplotlib
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytensor
@@ -11,7 +11,7 @@ from pymc_relevance.inference.settings import one_blas_thread
 
 import pymc_relevance as pmr
 
-matplotlib.use("agg")
+plt.switch_backend("agg")
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -20,6 +20,12 @@ settings.load_profile("quick")
 def _as_inside_a_fit():
     with one_blas_thread():
         yield
+
+
+@pytest.fixture(autouse=True)
+def _figures_closed_afterwards():
+    yield
+    plt.close("all")
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from ordinary_tables import in_batches, normals, with_corner, with_gaps, with_spikes
 from pymc_relevance.tables.missing_codes import codes_in
 from pymc_relevance.tables.preparation import prepare
 
@@ -12,12 +13,6 @@ pytestmark = pytest.mark.filterwarnings(
     "ignore::pymc_relevance.ConvergenceWarning", "ignore:Estimated shape parameter of Pareto"
 )
 SHORT = {"draws": 250, "chains": 2}
-
-
-def normals(seed, rows=300):
-    rng = np.random.default_rng(seed)
-    x = pd.DataFrame(rng.standard_normal((rows, 5)), columns=[f"x{i}" for i in range(1, 6)])
-    return rng, x, rng.standard_normal(rows)
 
 
 @pytest.mark.parametrize(
@@ -70,18 +65,13 @@ def test_the_four_findings_are_told_apart(fit):
 @pytest.mark.longest
 def test_a_rare_strong_interaction_is_not_taken_for_noise(fit):
     def found(seed):
-        _, x, e = normals(seed)
-        y = 0.5 * x.x3 + 5 * ((x.x1 > 0.8) & (x.x2 > 0.8)) + 0.3 * e
-        return fit(x.assign(y=y), **SHORT).relevance("term").loc["x1:x2", "prob"] > 0.9
+        return fit(with_corner(seed), **SHORT).relevance("term").loc["x1:x2", "prob"] > 0.9
 
     assert sum(map(found, range(10, 15))) >= 4
 
 
 def test_spikes_that_an_input_predicts_stay_in_the_mean(fit):
-    rng = np.random.default_rng(10)
-    x = pd.DataFrame(rng.random((600, 2)), columns=["u1", "u2"])
-    y = x.u1 + rng.normal(0, 0.3, 600) + rng.gamma(8, 1, 600) * (rng.random(600) < 0.3 * x.u2**2)
-    fitted = fit(x.assign(y=y), **SHORT)
+    fitted = fit(with_spikes(10), **SHORT)
     assert fitted.relevance().index[0] == "u2"
     assert fitted.r_squared()["mean"] < 0.2
 
@@ -104,10 +94,7 @@ def test_one_sided_gross_errors_are_set_aside_and_counted(fit):
 
 
 def test_a_missing_input_invents_no_interaction(fit):
-    rng, x, e = normals(10)
-    x["x3"] = 0.8 * x.x1 + 0.6 * x.x3
-    table = x.assign(x1=x.x1.mask(rng.random(300) < 0.3), y=2 * x.x1 + 0.5 * x.x2 + 0.5 * e)
-    prob = fit(table, **SHORT).relevance("term")["prob"]
+    prob = fit(with_gaps(10), **SHORT).relevance("term")["prob"]
     assert set(prob.index[prob > 0.9]) == {"x1", "x2"}
 
 
@@ -164,11 +151,9 @@ def test_a_probability_is_never_set_against_a_density(fit):
 
 
 def test_standard_errors_are_by_group_and_the_weights_count_as_parameters(fit):
-    rng, x, e = normals(10, 240)
-    batch = np.arange(240) // 20
-    table = x[["x1", "x2"]].assign(batch=batch, y=x.x1 + rng.normal(size=12)[batch] + 0.3 * e)
+    table, (_, x, e) = in_batches(10), normals(10, 240)
     fits = {n: fit(table, inputs=[n], groups="batch", **SHORT) for n in ("x1", "x2")}
-    sums = {n: np.bincount(batch, own.loo().elpd_i) for n, own in fits.items()}
+    sums = {n: np.bincount(table.batch, own.loo().elpd_i) for n, own in fits.items()}
     assert fits["x1"].loo().se == pytest.approx(np.sqrt(12) * sums["x1"].std(ddof=1))
     assert pmr.compare(fits).loo["dse"].max() == pytest.approx(
         np.sqrt(12) * (sums["x1"] - sums["x2"]).std(), rel=0.06

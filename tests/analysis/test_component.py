@@ -1,4 +1,3 @@
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -31,7 +30,6 @@ def test_a_block_in_a_hierarchical_poisson_model_finds_the_inputs():
     assert np.abs(effect["mean"] - expected).mean() < 0.15
     np.testing.assert_allclose(result.function(inputs), idata["posterior"]["f"], atol=1e-8)
     assert pmr.plot_effects(result).axes
-    plt.close("all")
 
 
 def test_blocks_coexist_and_are_told_apart(small):

@@ -3,7 +3,6 @@
 from itertools import permutations, product
 
 import arviz as az
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -288,7 +287,6 @@ def test_subsets_see_through_decoys_and_twins():
     assert lost["c"] == pytest.approx(1 / 2.25, abs=0.12)
     assert "Suggested inputs" in repr(found)
     assert len(pmr.plot_subsets(found).get_yticks()) == len(found.path)
-    plt.close("all")
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")  # ArviZ's own, from xarray
@@ -300,7 +298,6 @@ def test_arviz_takes_the_export_as_it_is(linear):
     assert "input_share[a]" in az.psense_summary(tree).index
     for plot in (az.plot_ppc_dist, az.plot_prior_posterior):
         assert plot(tree, backend="matplotlib").viz["figure"].item().axes
-    plt.close("all")
 
 
 def test_hyperparameters_that_have_not_mixed_are_named(linear):
@@ -357,7 +354,6 @@ def test_a_waterfall_ends_at_the_prediction(linear):
     ax = pmr.plot_explanation(linear, row, most=2)
     assert [label.get_text() for label in ax.get_yticklabels()][-2:] == ["2 others", "Prediction"]
     assert ax.lines[0].get_xdata()[1] == pytest.approx(linear.predict(linear_table())["mean"][7])
-    plt.close("all")
 
 
 def test_levels_get_a_curve_each_and_a_rare_missing_level_no_say_in_the_axis():
@@ -371,4 +367,3 @@ def test_levels_get_a_curve_each_and_a_rare_missing_level_no_say_in_the_axis():
     assert len(ax.collections) == 2
     assert pmr.plot_effect(fitted, "flag").get_xticks().tolist() == [0, 1]
     assert pmr.plot_effect(fitted, "b").get_ylim()[1] < 2 < fitted.effect("b")["mean"].iloc[-1]
-    plt.close("all")

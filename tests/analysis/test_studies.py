@@ -1,7 +1,6 @@
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,7 +58,6 @@ def test_stability_finds_what_stays(study):
     assert study.errors["mse"].mean() < 0.4  # the noise alone gives 0.16, and the mean 0.6
     for by in ("input", "term"):
         assert pmr.plot_stability(study, by).get_yticklabels()[0].get_text() in "ac"
-    plt.close("all")
 
 
 def test_an_executor_changes_nothing(small, study):

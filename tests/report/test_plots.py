@@ -7,12 +7,6 @@ from matplotlib.text import Text
 import pymc_relevance as pmr
 
 
-@pytest.fixture(autouse=True)
-def _closed_afterwards():
-    yield
-    plt.close("all")
-
-
 def texts(drawn):
     """Draws the figure, which is when Matplotlib would choke on a name, or fail to lay it out."""
     figure = np.ravel([drawn])[0].figure
