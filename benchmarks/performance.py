@@ -7,6 +7,7 @@ stopped once it has taken `--patience` times as long as the product, and its tim
 """
 
 import argparse
+import cProfile
 import os
 import resource
 import signal
@@ -125,6 +126,24 @@ def after_a_long_fit():
     show("What follows a fit of a million rows", [alone(one_size, 1_000_000, 10, True)])
 
 
+def shares():
+    """The part of a fit that goes to its shares, which are found anew at each look at the diagnostics."""
+    from pymc_relevance.analysis import explanation
+
+    def seconds_in(profile, function):
+        return sum(own.totaltime for own in profile.getstats() if own.code is function.__code__)
+
+    warm()
+    rows, named = [], ("friedman", "auto-mpg")
+    for table in (*map(pmr.load_example, named), friedman(100_000), friedman(500, 1000)):
+        with timed() as spent, cProfile.Profile() as profile:
+            fit(table, cores=1)
+        seconds = seconds_in(profile, explanation.Explanation.__init__)
+        seconds -= seconds_in(profile, explanation.diagnose)
+        rows.append({"shape": table.shape, "seconds": spent.wall, "part": seconds / spent.wall})
+    show("The time of the shares", rows)
+
+
 def gradients():
     import plain
     from pymc_relevance.inference.gradient.collapsed import collapsed_density
@@ -210,7 +229,8 @@ def kernel_machines():
 
 if __name__ == "__main__":
     parts = {
-        p.__name__: p for p in (tables, sizes, after_a_long_fit, gradients, fronts, kernel_machines)
+        p.__name__: p
+        for p in (tables, sizes, after_a_long_fit, shares, gradients, fronts, kernel_machines)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--delve", help="a DELVE set as CSV, with its target last")

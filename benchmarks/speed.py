@@ -1,8 +1,9 @@
 """Effective draws per CPU second, beside plain PyMC. Usage: python benchmarks/speed.py [model ...]
 
-Both censored are timed over the whole call, after a short run that fills the compilers' disk caches.
+Both sides are timed over the whole call, after a short run that fills the compilers' disk caches.
 ESS is the lowest bulk ESS: over the plain model's relevance hyperparameters, and over everything
 that the product's diagnostics check and, for the ARD models, their hyperparameters as well.
+The ANOVA model is run with five seeds, and the others with one.
 """
 
 import sys
@@ -32,16 +33,16 @@ PAIRS = {
 }
 
 
-def plain_speed(build, table, tune, draws):
+def plain_speed(build, table, tune, draws, seed=0):
     standard = ((table - table.mean()) / table.std()).to_numpy()
     with timed() as spent, threadpool_limits(1), build(standard[:, :-1], standard[:, -1]):
-        idata = pm.sample(draws, tune=tune, chains=2, cores=2, random_seed=0, quiet=True)
+        idata = pm.sample(draws, tune=tune, chains=2, cores=2, random_seed=seed, quiet=True)
     return float(az.ess(idata, var_names="relevance")["relevance"].min()), spent.cpu
 
 
-def product_speed(model, table, **options):
+def product_speed(model, table, seed):
     with timed() as spent:
-        fitted = fit(table, model=model, **options)
+        fitted = fit(table, seed, model=model)
     ess = [fitted.diagnostics().table["ess_bulk"].min()]
     for name in {"input_precision", "length_scale"} & set(fitted.idata.posterior):
         ess.append(float(az.ess(fitted.idata, var_names=name)[name].min()))
@@ -58,22 +59,14 @@ def compare(name):
         with warnings.catch_warnings(action="ignore"):
             plain_speed(build, table, 5, 5)
             fit(table, model=model, draws=5, tune=5)
-        results = {
-            "plain": plain_speed(build, table, tune, draws),
-            "product": product_speed(model, table),
-        }
-        rates = {side: ess / cpu for side, (ess, cpu) in results.items()}
-        rows = [
-            {
-                "": side,
-                "ess": ess,
-                "cpu": cpu,
-                "ess / cpu": rates[side],
-                "ratio": rates[side] / rates["plain"],
-            }
-            for side, (ess, cpu) in results.items()
-        ]
-        show(f"{name} on {table_name}", rows)
+        rows = pd.DataFrame(
+            [
+                (*plain_speed(build, table, tune, draws, seed), *product_speed(model, table, seed))
+                for seed in range(5 if name == "anova" else 1)
+            ],
+            columns=["plain_ess", "plain_cpu", "ess", "cpu"],
+        ).eval("ratio = ess / cpu / (plain_ess / plain_cpu)")
+        show(f"{name} on {table_name}: a median ratio of {rows['ratio'].median():.3g}", rows)
 
 
 def optimum():

@@ -69,6 +69,7 @@ class _NoiseGivenF:
     def __init__(self, problem: Problem, guide: Surrogate, rng: np.random.Generator) -> None:
         self.block, self.noise = problem.block, SampledNoise(problem, guide, rng)
         self.records: dict[int, dict[str, np.ndarray]] = {}
+        self.is_tuned = False
 
     def draw(self, draws: Draws, sweeps_a_draw: int | None) -> dict[str, np.ndarray]:
         records, rows = self.records if sweeps_a_draw else {}, self.noise.rows
@@ -76,6 +77,9 @@ class _NoiseGivenF:
         new = np.flatnonzero(~np.isin(sweeps, list(records)))
         for part in chunks(len(new), len(rows)):
             functions = self.block.at_rows(select(draws, new[part]), rows).T.copy()
+            if self.noise.chain.noise.spread and not self.is_tuned:
+                self.noise.tune_at(functions[0])
+            self.is_tuned = True
             for sweep, f in zip(sweeps[new[part]], functions, strict=True):
                 records[sweep] = self.noise.draw(f)
         return with_noise(draws, [records[sweep] for sweep in sweeps.tolist()])

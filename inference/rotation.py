@@ -46,7 +46,7 @@ def acceptance(log_ratio: float) -> float:
 
 
 def secant(
-    function: Callable[[np.ndarray], np.ndarray], at: np.ndarray, width: np.ndarray
+    function: Callable[[np.ndarray], np.ndarray], at: np.ndarray, width: np.ndarray | float
 ) -> np.ndarray:
     """A slope that needs no derivative, and allows corners."""
     return (function(at + width) - function(at - width)) / (2 * width)

@@ -3,7 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from ordinary_tables import in_batches, normals, with_corner, with_gaps, with_spikes
+from ordinary_tables import (
+    in_batches,
+    normals,
+    with_a_lone_error,
+    with_corner,
+    with_gaps,
+    with_spikes,
+)
 from pymc_relevance.tables.missing_codes import codes_in
 from pymc_relevance.tables.preparation import prepare
 
@@ -91,6 +98,12 @@ def test_one_sided_gross_errors_are_set_aside_and_counted(fit):
     fitted = fit(x.assign(y=x.x1 + 0.5 * x.x2 + 0.5 * e + 25 * (x.index % 30 == 0)), **SHORT)
     assert list(fitted.findings().loc[lambda own: own == "matters"].index) == ["x1", "x2"]
     assert "10 rows are set aside as outliers, with 9" in fitted.page().heading
+
+
+@pytest.mark.parametrize("place", ["level", "tail", "corner"])
+def test_one_gross_error_that_a_term_could_fit_is_no_finding(fit, place):
+    findings = fit(with_a_lone_error(10, place), **SHORT).findings()
+    assert list(findings.index[findings == "matters"]) == ["x1"]
 
 
 def test_a_missing_input_invents_no_interaction(fit):

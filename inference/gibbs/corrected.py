@@ -25,6 +25,7 @@ from .given_noise import GivenNoise
 from .hamiltonian import Hamiltonian
 from .hyperparameters import draw_families
 from .judge import Gaussian, Judge
+from .lone_rows import find_lone_rows, jump
 from .rescaling import rescale
 from .state import Setting
 from .sweep import Plan, plan_sweep, update_terms, weight_variances
@@ -37,6 +38,7 @@ _CHEAP_GRAM = (3e7, 3e8)  # rows x columns^2, where acceptance is middling and w
 # One sweep in so many is cautious in any case: where the real likelihood has longer tails than the
 # surrogate, a chain that is out in them refuses every bold proposal.
 _SELDOM = 3
+_SWEEPS_A_JUMP = 8  # at most, for each term that could fit a far row alone
 
 
 class CorrectedChain(Chain):
@@ -72,10 +74,18 @@ class CorrectedChain(Chain):
         # At 0 a sweep redraws the weights. From 1 they persist, and it has 2^(caution - 1) stages.
         self.caution, self._least_caution, self._steps = 2, 0, 0
         self._chances: list[float] = []
+        self._lone = (
+            find_lone_rows(self.setting(self.surrogate.level), self.functions, self.noise)
+            if self.noise.noise.likelihood.downweights
+            else []
+        )
 
     @np.errstate(all="ignore")  # proposals probe extremes, and what is not finite is rejected
     def step(self, tuning: bool, free_noise: bool = False) -> None:
         self.state.weight[0] += self.noise.step(self.f, tuning, self.state.weight[0])
+        for index in self.rng.permutation(len(self._lone))[::_SWEEPS_A_JUMP]:
+            setting = self.setting(self.surrogate.level)
+            jump(self._lone[index], setting, self.functions, self.noise, self.rng)
         given, width = GivenNoise(self.noise, self.noise.f), np.sqrt(3 * self.scatter)
         self.state.noise_variance[0] = self.surrogate.level_under(self.noise.variables)
         self._steps += 1

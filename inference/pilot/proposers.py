@@ -59,6 +59,8 @@ def noise(trial: Trial, tails: bool, spread: bool) -> list[Change]:
     if not trial.noise.likelihood.is_additive:
         return []
     residual, is_degenerate = trial.residual, trial.tied > TIED or trial.is_noise_free
+    # Only heavy tails let the posterior weigh whether such a row is an effect or an error.
+    is_in_doubt = tails and not is_degenerate and trial.lone_rows.any()
     if spread:
         names = () if is_degenerate else spread_inputs(table, residual * trial.spread, trial.group)
         if not names or not set(names) <= set(
@@ -66,7 +68,7 @@ def noise(trial: Trial, tails: bool, spread: bool) -> list[Change]:
         ):
             model = replace(model, spread=names or False)
     if tails:
-        heavy = gain_from_tails(residual) > max(MARGIN, _HEAVY * table.rows)
+        heavy = is_in_doubt or gain_from_tails(residual) > max(MARGIN, _HEAVY * table.rows)
         if is_degenerate:
             far = gross_rows(residual) & (np.abs(residual * trial.sd) > 0.5)
             heavy = heavy and far.any() and trial.tied <= _MOSTLY_TIED
@@ -81,6 +83,8 @@ def noise(trial: Trial, tails: bool, spread: bool) -> list[Change]:
         trial,
         [replace(model, spread=present.spread), replace(model, likelihood=present.likelihood)],
     )
+    if is_in_doubt and model.likelihood != present.likelihood:
+        changes[0] = changes[0]._replace(price=-table.rows)  # the scores cannot judge this
     return [change._replace(is_sound=partial(_keeps_the_signal, trial)) for change in changes]
 
 
@@ -88,7 +92,7 @@ def _keeps_the_signal(before: Trial, after: Trial) -> bool:
     """A noise model can win on density by taking part of f for noise.
 
     Then its mean predicts worse, or the inputs can tell which rows it discounts. That last is borne only
-    where gross errors leave no choice.
+    where gross errors leave no choice, and for lone rows, which their inputs single out by definition.
     """
     if after.error > before.most_error:
         return False
@@ -98,9 +102,8 @@ def _keeps_the_signal(before: Trial, after: Trial) -> bool:
     if is_forced or not after.noise.likelihood.downweights or before.noise.likelihood.downweights:
         return True
     residual = after.residual - np.median(after.residual)
-    return not are_predictable(
-        after.table, np.abs(residual) > _DISCOUNTED * robust_sd(residual), after.group
-    )
+    discounted = np.abs(residual) > _DISCOUNTED * robust_sd(residual)
+    return not are_predictable(after.table, discounted & ~before.lone_rows, after.group)
 
 
 def scale(trial: Trial, asked: Model) -> list[Change]:

@@ -44,6 +44,7 @@ def remainder(trial: Trial, asked: Model, may_simplify: bool) -> list[Change]:
         and not trial.problem.is_normal
         and trial.noise.likelihood.is_additive
         and trial.table.censored is None
+        and not trial.lone_rows.any()
         and not any(getattr(asked, name) for name in _PLAIN)
     )
     plain = _Process(trial, is_plain=True).best_remainder() if may_simplify else None
@@ -73,7 +74,7 @@ class _Process:
 
     def __init__(self, trial: Trial, is_plain: bool) -> None:
         table, block, self.model = trial.table, trial.block, trial.model
-        rows = table.runs_of_rows(_MOST_ROWS)
+        rows = np.setdiff1d(table.runs_of_rows(_MOST_ROWS), np.flatnonzero(trial.lone_rows))
         strength = np.median(block.hyperparameter(trial.draws), axis=0)
         inputs = np.sort(np.argsort(-strength, kind="stable")[:_MOST_INPUTS])
         self.strength, self.width = np.sqrt(strength[inputs]) + 1e-12, len(inputs)

@@ -14,13 +14,14 @@ from ...tables.table import Table
 from ..gibbs.guide import by_sweeps
 from ..settings import THRESHOLD
 from ..surrogate.leave_out import Cavity, LeaveOut
-from .residuals import FAR, is_noise_free
+from .residuals import FAR, gross_rows, is_noise_free
 
 # Outliers and a spread take their time to part company with f.
 _ROUNDS, _SLOW_ROUNDS = 6, 14
 _HELD_OUT_DRAWS, _NODES = 4, 32
 # When this part of the rows share one target, a narrow distribution can shrink onto it.
 TIED = 0.2
+_LONE = 0.5  # the part of a row's held-out variance that is doubt about f
 _MUCH_WORSE = 1.6  # held-out squared error; short trials differ by a third by chance
 _MOST_WRITTEN_OFF = (0.25, 0.03)  # of the rows, in a table without such ties and with them
 
@@ -115,6 +116,20 @@ class Trial:
     @cached_property
     def is_noise_free(self) -> bool:
         return is_noise_free(self.noise.observed, self.cavity.mean)
+
+    @cached_property
+    def lone_rows(self) -> np.ndarray:
+        """Whether f bends to each row alone, though it holds a notable share and looks like a gross error.
+
+        Its held-out density is flattered, since the variances of the terms that bend have seen it.
+        """
+        if not self.noise.likelihood.is_additive:
+            return np.zeros(self.table.rows, dtype=bool)
+        residual = self.noise.observed - self.cavity.mean
+        is_lone = self.cavity.variance > _LONE * self.sd**2
+        is_notable = residual**2 > THRESHOLD * len(residual) * np.var(self.noise.observed)
+        is_measured = self.table.censored is None or self.table.censored == 0
+        return gross_rows(residual / self.spread) & is_lone & is_notable & is_measured
 
     @cached_property
     def active(self) -> np.ndarray:

@@ -12,6 +12,7 @@ from .surrogate import Surrogate, first_surrogate
 
 # An approximation learns the noise's few variables from at most this many rows.
 NOISE_ROWS = 4000
+_TUNING_STEPS = 75
 _CONVERGED = 0.25
 _MATCHED_DRAWS = 100
 
@@ -36,6 +37,12 @@ class SampledNoise:
 
     def follow(self, guide: Surrogate) -> None:
         self.chain.guide = guide if self.is_whole else guide.take(self.rows, self.chain.noise)
+
+    def tune_at(self, f: np.ndarray) -> None:
+        """With one f throughout, the chain learns no step that would move it."""
+        for _ in range(_TUNING_STEPS):
+            self.draw(f, tuning=True)
+            self.chain.learn()
 
     def draw(self, f: np.ndarray, tuning: bool = False) -> dict[str, np.ndarray]:
         """`f` is at `rows`."""

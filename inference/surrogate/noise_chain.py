@@ -15,6 +15,7 @@ from ...models.observation.group_effects import GroupEffects
 from ..rotation import Rotation
 from ..slices import shrink, window
 from .effects_given import EffectsGiven
+from .spread_step import RowDensities, SpreadStep
 from .surrogate import Surrogate
 
 _WARM_UPS, _WARM_UP_STEPS = 3, 5
@@ -54,6 +55,8 @@ class NoiseChain:
         self._directions = np.stack([np.eye(len(self._priors), len(self._priors) + 1)] * 2)
         self._widths = np.full((2, len(self._priors) + len(self._design)), _FIRST_WIDTH)
         self._history: list[list[float]] = []
+        self._spread_weights: list[np.ndarray] = []
+        self._spread_step: SpreadStep | None = None
 
     @property
     def given_f(self) -> EffectsGiven:
@@ -92,9 +95,14 @@ class NoiseChain:
         self.draw_effects(f, tuning)
         if not self._widths.size:
             return 0.0
+        if self._spread_step:
+            self.spread_weight = self._spread_step.step(
+                self.spread_weight, self._by_spread(), tuning
+            )
+            self.spread = np.exp(self.spread_weight @ self._design)
         place = self.given_f.place_of(f, self.effect) if self.noise.effects else None
         density, moved = self._log_density(f, place, self.variables, self.spread)[0], intercept
-        count = min(len(self._design), _SPREAD_WEIGHTS_A_STEP)
+        count = min(len(self._design), _SPREAD_WEIGHTS_A_STEP) * (not self._spread_step)
         weights = [(self._turn * count + k) % len(self._design) for k in range(count)]
         self._turn += 1
         for index in [*range(len(self._priors)), *(len(self._priors) + k for k in weights)]:
@@ -103,7 +111,9 @@ class NoiseChain:
         return moved - intercept
 
     def learn(self) -> None:
-        """How the variables and the level of f go together. Under skewed noise, none moves far alone."""
+        """How the variables and the level of f go together: under skewed noise, none moves far alone.
+        And where the spread's weights lie, so that they can then move together."""
+        self._spread_weights.append(self.spread_weight)
         level = np.average(self.f, weights=self.guide.precision)
         self._history.append(
             [*(own.unbounded(self.variables[name]) for name, own in self._priors), level]
@@ -112,6 +122,21 @@ class NoiseChain:
             covariance = np.cov(np.transpose(self._history[count // 4 :]))
             factor = np.linalg.cholesky(covariance + np.diag(np.diag(covariance) / count + 1e-12))
             self._directions[1] = (factor / np.diag(factor)).T[:-1]
+            if self.noise.spread:
+                centre = np.mean(self._spread_weights[count // 2 :], axis=0)
+                rotation = self._spread_step.rotation if self._spread_step else Rotation(self.rng)
+                self._spread_step = SpreadStep(
+                    self._design, self._spread_precision, centre, self._by_spread(), rotation
+                )
+
+    def _by_spread(self) -> RowDensities:
+        """With f, the effects and the other variables held still."""
+
+        def rows(log_spread: np.ndarray) -> np.ndarray:
+            predictor = self.noise.predictor(self.f, self.effect, spread := np.exp(log_spread))
+            return self.noise.log_likelihood(predictor, self.variables, spread)
+
+        return rows
 
     def _log_density(
         self, f: np.ndarray, place: Any, variables: Any, spread: Any

@@ -10,6 +10,11 @@ import pytest
 from pymc_relevance.inference.gibbs import corrected, sampler
 from pymc_relevance.inference.gibbs.corrected import CorrectedChain
 from pymc_relevance.inference.gibbs.guide import by_sweeps
+from pymc_relevance.inference.gibbs.lone_rows import find_lone_rows, jump
+from pymc_relevance.inference.rotation import Rotation
+from pymc_relevance.inference.surrogate.spread_step import SpreadStep
+from scipy import stats
+from scipy.special import softmax
 
 import pymc_relevance as pmr
 
@@ -164,3 +169,61 @@ def test_a_chain_that_cannot_mix_says_so_and_is_not_replaced(fit, table, monkeyp
     events, model = table.assign(y=table.y > 1), anova(likelihood="bernoulli")
     with pytest.warns(pmr.ConvergenceWarning):
         assert not fit(events, model=model, inputs=["a", "b"]).diagnostics().approximate
+
+
+def test_jumps_weigh_an_outlier_against_a_rare_levels_effect_as_quadrature_does():
+    """With all else held still, the term has one variance and one weight to integrate over."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=60), "rare": np.arange(60) == 0})
+    table["y"] = table.x + 0.3 * rng.standard_t(5, 60) + 3 * table.rare
+    model = pmr.SparseAnova(order=1, likelihood="student-t", spread=False)
+    problem = pmr.fit(
+        table, "y", model=model, method="laplace", progressbar=False, random_seed=0
+    )._problem
+    guide = by_sweeps(problem, rng)
+    chain = CorrectedChain(problem, guide, guide.surrogate.pose(problem), rng)
+    state, noise, setting = chain.state, chain.noise, chain.setting(guide.surrogate.level)
+    (lone,) = [own for own in find_lone_rows(setting, chain.functions, noise) if own.term == 1]
+    assert lone.rows.tolist() == [0]
+    setting.shapes[1], state.term_rate[0] = shape, rate = 0.02, 5.0
+    noise.variables = noise.variables | {"degrees_of_freedom": np.float64(2.0)}
+
+    column, weight = chain.functions[-1], np.linspace(-1, 1, 4001)
+    change = (weight - state.weight[-1])[:, None]
+    f = noise.f + change * (column - column[1])
+    rows = noise.noise.likelihood.log_density(noise.noise.observed - f, noise.variables)
+    density = rows.sum(axis=1) - (state.weight[0] - change[:, 0] * column[1]) ** 2 / 2
+    likelihood, logs = np.exp(density - density.max()), np.linspace(setting.floor, 3, 2000)
+    prior = np.exp(shape * logs - rate * np.exp(logs)) * np.diff(logs)[0]
+    on = likelihood * (stats.norm.pdf(weight[:, None], 0, np.exp(logs / 2)) @ prior) / 2000
+    off = likelihood[2000] * np.exp(shape * setting.floor) / shape
+    is_large = np.abs(weight) > 0.1
+    expected = on[is_large].sum() / (on.sum() + off)
+
+    large = []
+    for _ in range(4000):
+        jump(lone, setting, chain.functions, noise, rng)
+        large.append(abs(state.weight[-1]) > 0.1)
+    assert 0.1 < expected < 0.9
+    assert np.mean(large) == pytest.approx(expected, abs=0.06)
+    np.testing.assert_allclose(noise.f, state.weight @ chain.functions, atol=1e-9)
+
+
+def test_the_spreads_joint_step_agrees_with_importance_sampling():
+    rng = np.random.default_rng(0)
+    design = np.array([[1, 0], [0.95, 0.3]]) @ rng.normal(size=(2, 15))
+    residual = rng.standard_t(4, 15) * np.exp(0.6 * design[0])
+
+    def rows(log_spread):
+        return stats.t.logpdf(residual, 4, scale=np.exp(log_spread))
+
+    prior = rng.normal(size=(200_000, 2)) * [1, 0.5]
+    weights = softmax(rows(prior @ design).sum(axis=1))
+    step = SpreadStep(design, np.array([1.0, 4.0]), np.zeros(2), rows, Rotation(rng))
+    draws = [np.zeros(2)]
+    for index in range(1600):
+        draws.append(step.step(draws[-1], rows, tuning=index < 100))
+    np.testing.assert_allclose(np.mean(draws[100:], axis=0), weights @ prior, atol=0.06)
+    np.testing.assert_allclose(
+        np.cov(np.transpose(draws[100:])), np.cov(prior.T, aweights=weights), atol=0.04
+    )
