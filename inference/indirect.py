@@ -81,7 +81,10 @@ class _NoiseGivenF:
                 self.noise.tune_at(functions[0])
             self.is_tuned = True
             for sweep, f in zip(sweeps[new[part]], functions, strict=True):
-                records[sweep] = self.noise.draw(f)
+                for _ in range(
+                    sweeps_a_draw or 1
+                ):  # or a longer run would not mix the noise better
+                    records[sweep] = self.noise.draw(f)
         return with_noise(draws, [records[sweep] for sweep in sweeps.tolist()])
 
 

@@ -24,6 +24,7 @@ PAGES = [
     "ignore::pymc_relevance.ConvergenceWarning",
 )
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(pmr, "fit", partial(pmr.fit, draws=100, tune=60, chains=2))

@@ -114,6 +114,7 @@ def test_the_remainders_functions_have_its_kernel_as_their_covariance():
     np.testing.assert_allclose(design @ design.T, np.exp(-apart) + 0.3 * (apart == 0), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_chain_agrees_with_importance_sampling_from_the_prior(fit):
     """Given the hyperparameters, the target is a dense multivariate normal."""
     import pymc as pm
@@ -197,6 +198,7 @@ def test_a_new_combination_of_inputs_gets_a_sane_mean_and_a_wider_band(fit, like
     assert new.upper - new.lower > 1.5 * (usual.upper - usual.lower)
 
 
+@pytest.mark.slow
 def test_a_new_row_borrows_from_its_stretch_of_an_ordered_table_only_if_it_matches(fit):
     """Towns are listed in turn. Each has its own three attributes, and an effect that follows the order."""
     rng = np.random.default_rng(0)

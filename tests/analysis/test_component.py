@@ -7,6 +7,7 @@ import xarray as xr
 import pymc_relevance as pmr
 
 
+@pytest.mark.slow
 def test_a_block_in_a_hierarchical_poisson_model_finds_the_inputs():
     rng = np.random.default_rng(0)
     inputs, site = (

@@ -75,6 +75,7 @@ def test_every_kind_of_proposal_keeps_the_posterior_under_a_poor_surrogate(
     )
 
 
+@pytest.mark.slow
 def test_stored_group_effects_belong_to_the_stored_f(fit):
     rng, batch = np.random.default_rng(0), np.arange(240) // 20
     table = pd.DataFrame({"a": rng.random(240), "b": rng.random(12)[batch], "batch": batch})

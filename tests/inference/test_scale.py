@@ -53,6 +53,7 @@ def test_a_search_finds_a_pair_with_no_main_effects_among_many(quick_fit):
 
 
 @pytest.mark.parametrize(("name", "method"), [("SparseAnova", "gibbs"), ("ArdNetwork", "nuts")])
+@pytest.mark.slow
 def test_a_second_table_compiles_nothing(quick_fit, name, method):
     quick_fit(pmr.load_example("friedman", rows=60).iloc[:, 2:], name, method)
     with event.install_recorder("numba:compile") as compiled:

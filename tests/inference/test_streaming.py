@@ -47,6 +47,7 @@ def test_a_parquet_data_set_gives_the_in_memory_posterior(long, tmp_path, likeli
     assert pmr.load(tmp_path / "fit.nc").relevance("term").equals(streamed.relevance("term"))
 
 
+@pytest.mark.slow
 def test_an_exposure_streams_and_weights_are_refused(long):
     rng, inputs = np.random.default_rng(1), long.dropna().assign(days=lambda own: own.c + 1.1)
     rates = inputs.assign(y=rng.poisson(inputs.days * np.exp(inputs.y / 2))).drop(columns="c")

@@ -99,6 +99,7 @@ def test_a_category_has_one_hyperparameter(problem):
     assert list(problem.block.features.owner) == [0, 1, 2, 2]
 
 
+@pytest.mark.slow
 def test_the_nystrom_form_takes_over_on_a_long_table(fit):
     fitted = fit(
         pmr.load_example("friedman", rows=1200),

@@ -151,6 +151,7 @@ def test_the_generative_model_has_the_likelihood_that_predictions_use(
     assert total == pytest.approx(in_graph @ table.row_weight)
 
 
+@pytest.mark.slow
 def test_a_likelihood_is_one_class(fit, small, monkeypatch):
     """Logistic noise, which the package knows nothing of."""
     monkeypatch.setitem(LIKELIHOODS, "logistic", None)

@@ -65,6 +65,7 @@ def test_plain_sampling_matches_the_tuned_fit(small, small_fit, assert_agree):
     np.testing.assert_allclose(spread, predicted["sd"], rtol=0.08)
 
 
+@pytest.mark.slow
 def test_the_collapsed_model_is_the_joint_one_with_its_weights_integrated_out(
     small, finite_differences
 ):
