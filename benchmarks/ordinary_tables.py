@@ -198,11 +198,11 @@ def coded_target(seed):
 def counts_and_densities(seed):
     rng, x, _ = normals(seed)
     table = x.assign(y=rng.poisson(0.3 * np.exp(x.x1 / 2)))
-    names = ("poisson", "student_t")
+    names = ("poisson", "student-t")
     try:
         pmr.compare({n: fit(table, seed, model=pmr.SparseAnova(likelihood=n)) for n in names})
     except pmr.InputError as error:
-        return True, str(error)[:70]
+        return "probabilities" in str(error), "refused"
     return False, "compared"
 
 

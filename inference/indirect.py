@@ -69,22 +69,20 @@ class _NoiseGivenF:
     def __init__(self, problem: Problem, guide: Surrogate, rng: np.random.Generator) -> None:
         self.block, self.noise = problem.block, SampledNoise(problem, guide, rng)
         self.records: dict[int, dict[str, np.ndarray]] = {}
-        self.is_tuned = False
 
     def draw(self, draws: Draws, sweeps_a_draw: int | None) -> dict[str, np.ndarray]:
         records, rows = self.records if sweeps_a_draw else {}, self.noise.rows
         sweeps = (sweeps_a_draw or 1) * np.arange(1, len(draws["noise_sd"]) + 1)
         new = np.flatnonzero(~np.isin(sweeps, list(records)))
+        # As many steps as sweeps, or a longer run would not mix the noise better. A spread mixes slowest.
+        has_spread = bool(self.noise.chain.noise.spread)
+        steps = (sweeps_a_draw or 1) * (1 + has_spread)
         for part in chunks(len(new), len(rows)):
             functions = self.block.at_rows(select(draws, new[part]), rows).T.copy()
-            if self.noise.chain.noise.spread and not self.is_tuned:
+            if has_spread and not records:
                 self.noise.tune_at(functions[0])
-            self.is_tuned = True
             for sweep, f in zip(sweeps[new[part]], functions, strict=True):
-                for _ in range(
-                    sweeps_a_draw or 1
-                ):  # or a longer run would not mix the noise better
-                    records[sweep] = self.noise.draw(f)
+                records[sweep] = [self.noise.draw(f) for _ in range(steps)][-1]
         return with_noise(draws, [records[sweep] for sweep in sweeps.tolist()])
 
 

@@ -15,7 +15,7 @@ from ...models.observation.group_effects import GroupEffects
 from ..rotation import Rotation
 from ..slices import shrink, window
 from .effects_given import EffectsGiven
-from .spread_step import RowDensities, SpreadStep
+from .spread_step import SpreadStep
 from .surrogate import Surrogate
 
 _WARM_UPS, _WARM_UP_STEPS = 3, 5
@@ -96,9 +96,7 @@ class NoiseChain:
         if not self._widths.size:
             return 0.0
         if self._spread_step:
-            self.spread_weight = self._spread_step.step(
-                self.spread_weight, self._by_spread(), tuning
-            )
+            self.spread_weight = self._spread_step.step(self.spread_weight, self._by_spread, tuning)
             self.spread = np.exp(self.spread_weight @ self._design)
         place = self.given_f.place_of(f, self.effect) if self.noise.effects else None
         density, moved = self._log_density(f, place, self.variables, self.spread)[0], intercept
@@ -122,21 +120,15 @@ class NoiseChain:
             covariance = np.cov(np.transpose(self._history[count // 4 :]))
             factor = np.linalg.cholesky(covariance + np.diag(np.diag(covariance) / count + 1e-12))
             self._directions[1] = (factor / np.diag(factor)).T[:-1]
-            if self.noise.spread:
+            if self.noise.spread and not self.noise.effects:  # which would hold the spread back
                 centre = np.mean(self._spread_weights[count // 2 :], axis=0)
                 rotation = self._spread_step.rotation if self._spread_step else Rotation(self.rng)
                 self._spread_step = SpreadStep(
-                    self._design, self._spread_precision, centre, self._by_spread(), rotation
+                    self._design, self._spread_precision, centre, self._by_spread, rotation
                 )
 
-    def _by_spread(self) -> RowDensities:
-        """With f, the effects and the other variables held still."""
-
-        def rows(log_spread: np.ndarray) -> np.ndarray:
-            predictor = self.noise.predictor(self.f, self.effect, spread := np.exp(log_spread))
-            return self.noise.log_likelihood(predictor, self.variables, spread)
-
-        return rows
+    def _by_spread(self, log_spread: np.ndarray) -> np.ndarray:
+        return self.noise.log_likelihood(self.f, self.variables, np.exp(log_spread))
 
     def _log_density(
         self, f: np.ndarray, place: Any, variables: Any, spread: Any
