@@ -77,9 +77,7 @@ class Settings:
             DEFAULT_TUNE if tune is None else tune,
         )
         if cores is None:
-            cores = (
-                len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-            )
+            cores = os.process_cpu_count()
         check_count("draws", draws, least=LEAST_DRAWS)
         check_count("tune", tune)
         check_count("chains", chains)

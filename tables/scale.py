@@ -94,7 +94,8 @@ class Scale:
         if self.link == "identity":
             return self.linked(f)
         if self.link == "power":
-            return np.maximum(self.linked(f), 0) ** (1 / self.power)
+            # NumPy is quick only at squares, and this way a fourth root needs nothing else.
+            return (np.maximum(self.linked(f), 0) ** (0.5 / self.power)) ** 2
         if self.is_exponential:
             return np.exp(np.minimum(self.linked(f), _LARGEST_LOG))
         return expit(self.linked(f))

@@ -1,10 +1,13 @@
 """The posterior predictive distribution at new rows, worked through in bounded memory."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy.special import ndtri
 
+from ...inference.settings import workers
 from ...models.algebra.chunks import Draws, chunks, evenly, some
 from ...models.algebra.response import Response
 from ...models.core.block import Block, LinearBlock
@@ -17,6 +20,7 @@ from .unknown_cells import fillings, mixed
 
 KINDS = ("mean", "observation", "latent")
 _MANY_ROWS, _FEWER_DRAWS = 20_000, 400
+_MOST_THREADS = 4  # for many rows. Each holds a chunk in memory.
 _MOST_DOUBT = 9.0  # as `mean_log_density` takes it
 
 
@@ -87,7 +91,8 @@ def predict(
     if is_long := len(new.values) > _MANY_ROWS:
         draws = thinned(problem.block, draws, _FEWER_DRAWS)
     summary = np.empty((len(new.values), 4 + len(levels)))
-    for part in chunks(len(summary), (2 + len(levels)) * len(draws["noise_sd"])):
+
+    def fill(part: slice) -> None:
         rows = new_rows(problem, draws, own := new.take(part), is_long)
         mean, sd, outcomes, probabilities = rows.predict(own.denominator)
         if kind == "mean":
@@ -99,6 +104,10 @@ def predict(
             limits = np.round(limits)
         summary[part, :4] = np.column_stack([mean, sd, limits])
         summary[part, 4:] = probabilities
+
+    parts = chunks(len(summary), (2 + len(levels)) * len(draws["noise_sd"]))
+    with workers(min(os.process_cpu_count() or 1, _MOST_THREADS)) as pool:
+        list((pool.map if is_long else map)(fill, parts))
     labels = table.outcome.levels or [f"{level:g}" for level in levels]
     names = [f"prob[{label}]" for label in labels] if levels else []
     return pd.DataFrame(summary, columns=["mean", "sd", "lower", "upper", *names])

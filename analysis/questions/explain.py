@@ -21,7 +21,7 @@ from ..summaries import summarise
 _BACKGROUNDS = (
     32  # each with an order of the inputs, and every second one with the last order reversed
 )
-_DRAWS, _COSTLY_DRAWS = 1000, 200
+_DRAWS, _CURVED_DRAWS, _COSTLY_DRAWS = 1000, 400, 200
 
 
 def refuse_new_levels(table: Table, frame: pd.DataFrame, values: np.ndarray) -> None:
@@ -85,9 +85,14 @@ def explain(
 ) -> tuple[pd.DataFrame, bool]:
     """For each row: the baseline, each input, and if any row has them, its known random effects."""
     block, table, scale = problem.block, problem.table, problem.table.scale
-    few = thinned(block, draws, _DRAWS if isinstance(block, TermBlock) else _COSTLY_DRAWS)
     has_effects = bool(problem.noise.effects) and new.has_places
     is_straight = latent or (scale.link == "identity" and not scale.is_bounded)
+    most = (
+        (_DRAWS if is_straight else _CURVED_DRAWS)
+        if isinstance(block, TermBlock)
+        else _COSTLY_DRAWS
+    )
+    few = thinned(block, draws, most)
     width, count, tables = len(table.inputs), len(few["noise_sd"]), []
     for part in chunks(len(new.values), (width + 2) * count // 2):
         rows = new.take(part)
