@@ -6,13 +6,15 @@ Held-out scores are over `KFold(3, shuffle=True, random_state=seed)`. A binary t
 its probability. A peer's predictive distribution is normal, with the sd of its own held-out errors.
 
 One more fit, with default settings on one core, is of the first fold with three shuffled columns added.
-It gives their `prob`, the convergence, and the CPU time beside EBM's on the same table.
+It gives their `prob`, the convergence, and the CPU time beside EBM's on the same table. EBM is stopped
+after 200 seconds, which can only count against the product.
 
---quick takes about ten minutes for eighteen tables of up to 2,000 rows: the held-out scores come from two
+--quick takes about an hour for eighteen tables of up to 2,000 rows: the held-out scores come from two
 chains of 200 draws, and EBM is only timed. The peers' results are cached in build/peers.
 """
 
 import argparse
+import time
 import warnings
 from importlib.metadata import version
 from pathlib import Path
@@ -38,6 +40,7 @@ PEERS = {
     "EBM": "interpret-core",
 }
 SHUFFLED = ["shuffled 1", "shuffled 2", "shuffled 3"]
+EBM_SECONDS = 200  # on a table that it can separate, it may boost for most of an hour
 SHORT = {"draws": 200, "chains": 2}
 cached = joblib.Memory(Path(__file__).parent.parent / "build" / "peers", verbose=0).cache
 
@@ -68,7 +71,10 @@ def peer(name, binary):
         from interpret import glassbox
 
         kind = "Classifier" if binary else "Regressor"
-        return getattr(glassbox, f"ExplainableBoosting{kind}")(n_jobs=1)
+        deadline = time.process_time() + EBM_SECONDS
+        return getattr(glassbox, f"ExplainableBoosting{kind}")(
+            n_jobs=1, callback=lambda *progress: time.process_time() > deadline
+        )
     if name == "extra trees":
         return (ExtraTreesClassifier if binary else ExtraTreesRegressor)(300, random_state=0)
     linear = LogisticRegressionCV(max_iter=2000) if binary else RidgeCV(np.logspace(-3, 3, 13))

@@ -2,8 +2,8 @@
 
 A sweep under the surrogate is reversible. So accepting it with the ratio of the real likelihood to the
 surrogate leaves the real posterior unchanged. The surrogate's slope is taken afresh from the real
-likelihood in each sweep, at a fixed f near the posterior mean. With random effects, whose variances
-a short table leaves in doubt, its Gram matrix follows them too.
+likelihood in each sweep, at a fixed f near the posterior mean. Random effects' variances and a
+spread may be much in doubt, and then its Gram matrix follows them too.
 
 Where too few sweeps are accepted, the weights persist through them and move by a Hamiltonian step. If
 that is not enough, the terms are proposed in several stages.
@@ -82,16 +82,15 @@ class CorrectedChain(Chain):
 
     @np.errstate(all="ignore")  # proposals probe extremes, and what is not finite is rejected
     def step(self, tuning: bool, free_noise: bool = False) -> None:
+        self._steps += 1
+        caution = max(self.caution, 2 * (self._steps % _SELDOM == 0))
         self.state.weight[0] += self.noise.step(self.f, tuning, self.state.weight[0])
+        self.effort = self.effort._replace(persistent=caution > 0)
+        setting = self.setting(self.surrogate.level)
         for index in self.rng.permutation(len(self._lone))[::_SWEEPS_A_JUMP]:
-            setting = self.setting(self.surrogate.level)
             jump(self._lone[index], setting, self.functions, self.noise, self.rng)
         given, width = GivenNoise(self.noise, self.noise.f), np.sqrt(3 * self.scatter)
         self.state.noise_variance[0] = self.surrogate.level_under(self.noise.variables)
-        self._steps += 1
-        caution = max(self.caution, 2 * (self._steps % _SELDOM == 0))
-        self.effort = self.effort._replace(persistent=caution > 0)
-        setting = self.setting(self.surrogate.level)
         plan = plan_sweep(setting, self.rng)
         gaussian, moments = self._proposal(plan, given.slope(self.centre, width))
 
@@ -128,7 +127,7 @@ class CorrectedChain(Chain):
         if (gram := self._own_gram) is None:
             gram = self.moments.gram
         else:
-            covariance = self.noise.given_f.local.whole_covariance.over(level)
+            covariance = self.noise.local.whole_covariance.over(level)
             white = covariance.whiten(self.functions[columns])
             gram[np.ix_(columns, columns)] = white @ white.T
         target = covariance.solve(self.centre) + level * slope
@@ -163,7 +162,8 @@ class CorrectedChain(Chain):
             return
         accepted, self._chances = np.mean(self._chances), []
         is_cheap = len(self.f) * np.diff(plan.spans).sum() ** 2 < _CHEAP_GRAM[int(accepted < _LOW)]
-        if accepted < _HIGH and given.effects and is_cheap and self._own_gram is None:
+        can_follow = given.effects or given.noise.spread
+        if accepted < _HIGH and can_follow and is_cheap and self._own_gram is None:
             self._own_gram = np.zeros(self.moments.gram.shape)
             self._least_visit /= 3  # a visit now costs its part of that matrix
         elif accepted < _LOW:

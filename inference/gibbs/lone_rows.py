@@ -17,10 +17,8 @@ from ..surrogate.noise_chain import NoiseChain
 from .conditionals import LARGEST_LOG_VARIANCE
 from .state import Setting, column_variances, frequencies_of
 
-_LEVERAGE, _FAR = (
-    0.4,
-    5.0,
-)  # of a lone row; the second is its held-out residual, in sizes of the noise
+_LEVERAGE = 0.4  # of a lone row
+_FAR = 5.0  # its held-out residual, in sizes of the noise
 _ROUGH_DECAY = 2.0  # at which a term bends readily
 _BINS = 40  # of the log variance
 

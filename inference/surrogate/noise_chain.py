@@ -71,6 +71,15 @@ class NoiseChain:
             self._given = self.guide, (own := EffectsGiven(self.guide, self.variables, self.spread))
         return own
 
+    @property
+    def local(self) -> Surrogate:
+        """The guide, with the precisions of the present variables."""
+        return (
+            self.given_f.local
+            if self.noise.effects
+            else self.guide.under(self.variables, self.spread)
+        )
+
     def warm_up(self, f: np.ndarray) -> None:
         for _ in range(_WARM_UPS):
             for _ in range(_WARM_UP_STEPS):

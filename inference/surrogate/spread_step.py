@@ -10,9 +10,8 @@ import numpy as np
 from ..rotation import Rotation, secant
 
 _WIDTH = 0.02  # of the secant, in the logarithm of the spread
-_NORMAL_INFORMATION = (
-    2.0  # on that logarithm, in a row. A sample's can pass it only by its outliers.
-)
+# On that logarithm, in a row. A sample's can pass it only by its outliers.
+_NORMAL_INFORMATION = 2.0
 
 type RowDensities = Callable[[np.ndarray], np.ndarray]  # from the logarithm of each row's spread
 
