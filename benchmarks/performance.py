@@ -171,41 +171,6 @@ def gradients():
     show("A gradient of SparseAnova under NUTS", rows)
 
 
-def fronts():
-    def seconds(*arguments):
-        runs = []
-        for _ in range(3):
-            with timed() as spent:
-                subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-            runs.append(spent.wall)
-        return float(np.median(runs))
-
-    warm()
-    cars = pmr.load_example("auto-mpg")
-    with tempfile.TemporaryDirectory() as folder:
-        command = ["-m", "pymc_relevance"]
-        example = ["--example", "auto-mpg", "--seed", "0"]
-        row = {
-            "import pymc, arviz": seconds("-c", "import pymc, arviz"),
-            "--help": seconds(*command, "--help"),
-            "rank": seconds(*command, "rank", *example),
-        }
-        steps = {
-            "pmr.fit": lambda: fit(cars),
-            "estimator": lambda: pmr.RelevanceRegressor(random_state=0).fit(
-                cars.iloc[:, :-1], cars.mpg
-            ),
-            "report": lambda: results["pmr.fit"].report(f"{folder}/report.html"),
-        }
-        results = {}
-        for name, step in steps.items():
-            with timed() as spent:
-                results[name] = step()
-            row[name] = spent.wall
-        row["report MB"] = Path(folder, "report.html").stat().st_size / 1e6
-    show("Seconds on Auto MPG", [row])
-
-
 def one_kernel_machine(name, path, sampling):
     warnings.simplefilter("ignore")
     resource.setrlimit(resource.RLIMIT_DATA, (4 * 10**9,) * 2)
@@ -229,8 +194,7 @@ def kernel_machines():
 
 if __name__ == "__main__":
     parts = {
-        p.__name__: p
-        for p in (tables, sizes, after_a_long_fit, shares, gradients, fronts, kernel_machines)
+        p.__name__: p for p in (tables, sizes, after_a_long_fit, shares, gradients, kernel_machines)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--delve", help="a DELVE set as CSV, with its target last")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -30,23 +29,21 @@ _USUAL_DRAWS, _REMAINDER_DRAWS = (1000, 100), (100, 32)  # in full, and briefly
 
 
 def loo(problem: Problem, draws: Draws, chains: int) -> az.ELPDData:
-    """ArviZ's estimate for each chunk of rows, put together."""
+    """By Pareto-smoothed importance sampling, in chunks of rows."""
     elpd, k = (xr.DataArray(np.empty(problem.table.rows), dims="row") for _ in range(2))
-    warning = False
+    worst = []
     for rows, pointwise, joint in held_out_log_likelihood(problem, draws):
-        part = _loo_of(pointwise, joint, chains)
-        elpd.values[rows], k.values[rows] = part.elpd_i, part.pareto_k
-        warning = warning or part.warning
-        if len(rows) < elpd.size:  # xarray's reference cycles would hold on to dozens of chunks
-            gc.collect()
+        weights, k.values[rows] = _importance_weights(joint.T)
+        elpd.values[rows] = logsumexp(weights + pointwise.T, axis=1)
+        places = np.argsort(k.values[rows])[-2:]  # ArviZ refuses a single row
+        worst.append((pointwise.T[places], weights[places], k.values[rows[places]]))
     elpd = (elpd - _cost_of_selection(problem, draws)) * problem.table.row_weight
     return replace(
-        part,
+        _as_arviz_judges(*map(np.concatenate, zip(*worst, strict=True)), chains),
         elpd=float(elpd.sum()),
         se=_standard_error(by_group(elpd, problem.table)),
         p=_in_sample_density(problem, draws) - float(elpd.sum()),
         n_data_points=elpd.size,
-        warning=warning,
         elpd_i=elpd,
         pareto_k=k,
     )
@@ -95,42 +92,44 @@ def _cost_of_selection(problem: Problem, draws: Draws) -> float:
     return float(np.log1p(selection.excess_variance / problem.noise.variance(draws).mean()) / 2)
 
 
-def _loo_of(pointwise: np.ndarray, joint: np.ndarray, chains: int) -> az.ELPDData:
+def _as_arviz_judges(
+    pointwise: np.ndarray, weights: np.ndarray, k: np.ndarray, chains: int
+) -> az.ELPDData:
+    """ArviZ's result for the worst rows, which has its warning. It is too slow to be given them all."""
     import arviz as az
 
     def by_chain(values: np.ndarray) -> xr.DataArray:
         return xr.DataArray(
-            values.reshape(chains, -1, values.shape[1]), dims=("chain", "draw", "row")
+            values.T.reshape(chains, -1, len(values)), dims=("chain", "draw", "row")
         )
 
-    groups = {
-        "posterior": {"y": by_chain(pointwise[:, :1])},
-        "log_likelihood": {"y": by_chain(pointwise)},
-    }
-    weights, k = _importance_weights(joint.T)
     result = az.loo(
-        xr.DataTree.from_dict({name: xr.Dataset(own) for name, own in groups.items()}),
+        xr.DataTree.from_dict(
+            dict.fromkeys(["posterior", "log_likelihood"], xr.Dataset({"y": by_chain(pointwise)}))
+        ),
         pointwise=True,
         reff=1.0,
-        log_weights=by_chain(weights.T),
+        log_weights=by_chain(weights),
         pareto_k=xr.DataArray(k, dims="row"),
     )
-    return replace(result, log_weights=None)  # they are as large as the log likelihood
+    return replace(result, log_weights=None)
 
 
 def _importance_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Smoothed log weights and Pareto k, from rows x draws.
+    """Normalised log weights and Pareto k, from rows x draws.
 
-    While every term is off the draws tie, and ArviZ refuses ties. Such ratios have no tail to measure.
+    Ratios within a factor of e have no tail to smooth, and get a k of 0. So do most rows of a long table.
     """
     from arviz_stats.base import array_stats
 
-    if log_likelihood.shape[1] < _LEAST_SMOOTHED:  # too few for a tail, so k says to distrust them
-        weights = -log_likelihood - logsumexp(-log_likelihood, axis=1, keepdims=True)
+    weights = -log_likelihood - logsumexp(-log_likelihood, axis=1, keepdims=True)
+    if (count := log_likelihood.shape[1]) < _LEAST_SMOOTHED:  # too few, so k says to distrust them
         return weights, np.full(len(weights), np.inf)
-    ramp = 1e-7 * evenly(log_likelihood.shape[1], 0)
-    weights, k = array_stats.psislw(log_likelihood + ramp, axis=-1)
-    return weights, np.where(np.ptp(log_likelihood, axis=1) < 1, np.minimum(k, 0), k)
+    k = np.zeros(len(weights))
+    if (is_wide := ~(np.ptp(log_likelihood, axis=1) < 1)).any():
+        ramp = 1e-7 * evenly(count, 0)  # draws tie while every term is off, and ArviZ refuses ties
+        weights[is_wide], k[is_wide] = array_stats.psislw(log_likelihood[is_wide] + ramp, axis=-1)
+    return weights, k
 
 
 def held_out_log_likelihood(

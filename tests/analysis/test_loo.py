@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
@@ -64,6 +65,24 @@ def test_the_pointwise_density_is_the_dense_conditional(small, small_fit):
         problem.table.scale.unit
     )
     assert found == pytest.approx(expected, abs=0.01)
+
+
+def test_loo_is_arvizs_and_warns_as_it_does(small_fit, monkeypatch):
+    """Rows run from those with next to no spread, which are not smoothed, to a wild one."""
+    values = np.random.default_rng(0).normal(size=(1000, 40)) * np.r_[np.geomspace(0.01, 1, 39), 6]
+    monkeypatch.setattr(
+        loo, "held_out_log_likelihood", lambda *_: [(np.arange(40), values, values)]
+    )
+    chains = {"y": values.reshape(4, 250, 40)}
+    with pytest.warns(UserWarning, match="Pareto"):
+        ours = small_fit.loo()
+    with pytest.warns(UserWarning, match="Pareto"):
+        theirs = az.loo(
+            az.from_dict({"posterior": chains, "log_likelihood": chains}), pointwise=True, reff=1.0
+        )
+    np.testing.assert_allclose(ours.elpd_i, theirs.elpd_i, atol=1e-3)
+    np.testing.assert_allclose(ours.pareto_k[-10:], theirs.pareto_k[-10:], atol=1e-3)
+    assert (ours.warning, ours.good_k, ours.n_data_points) == (True, theirs.good_k, 40)
 
 
 def test_the_form_for_long_tables_agrees(fit, monkeypatch):
