@@ -39,7 +39,7 @@ def loo(problem: Problem, draws: Draws, chains: int) -> az.ELPDData:
         worst.append((pointwise.T[places], weights[places], k.values[rows[places]]))
     elpd = (elpd - _cost_of_selection(problem, draws)) * problem.table.row_weight
     return replace(
-        _as_arviz_judges(*map(np.concatenate, zip(*worst, strict=True)), chains),
+        _as_arviz_judges(chains, *map(np.concatenate, zip(*worst, strict=True))),
         elpd=float(elpd.sum()),
         se=_standard_error(by_group(elpd, problem.table)),
         p=_in_sample_density(problem, draws) - float(elpd.sum()),
@@ -93,7 +93,7 @@ def _cost_of_selection(problem: Problem, draws: Draws) -> float:
 
 
 def _as_arviz_judges(
-    pointwise: np.ndarray, weights: np.ndarray, k: np.ndarray, chains: int
+    chains: int, pointwise: np.ndarray, weights: np.ndarray, k: np.ndarray
 ) -> az.ELPDData:
     """ArviZ's result for the worst rows, which has its warning. It is too slow to be given them all."""
     import arviz as az
