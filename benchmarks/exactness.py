@@ -133,6 +133,8 @@ CASES = {
         for name in TARGETS
         for grouped in (False, True)
     },
+    "heteroscedastic": lambda: usual("normal", False, spread=["a", "b"]),
+    "heteroscedastic student-t": lambda: usual("student-t", False, spread=["a", "b"]),
     "heteroscedastic, groups": lambda: usual("normal", True, spread=["b"]),
     "censored normal, groups": lambda: usual("normal", True, (-1.5, 0.5)),
     "censored student-t": lambda: usual("student-t", False, (None, 0.5)),

@@ -78,13 +78,17 @@ def warm():
 
 
 def tables():
+    """Each is the median over some seeds."""
     warm()
-    rows = []
-    for name in ("friedman", "auto-mpg", "boston", "concrete"):
-        with timed() as spent:
-            ok = fit(table := pmr.load_example(name)).diagnostics().ok
-        rows.append({"table": name, "ok": ok, **beside_ebm(table, spent.wall)})
-    show("The default fit", rows)
+    for name, seeds in {"friedman": 5, "auto-mpg": 5, "boston": 1, "concrete": 1}.items():
+        table, runs = pmr.load_example(name), []
+        for seed in range(seeds):
+            with timed() as spent:
+                ok = fit(table, seed).diagnostics().ok
+            runs.append((spent.wall, ok))
+        seconds, ok = np.transpose(runs)
+        row = {"ok": ok.all(), "least": seconds.min(), "most": seconds.max()}
+        show(name, [row | beside_ebm(table, np.median(seconds))])
 
 
 def one_size(rows, inputs, with_the_rest):
