@@ -108,7 +108,7 @@ class Settings:
     def map[Item, Result](
         self, work: Callable[[Item], Result], items: Iterable[Item]
     ) -> list[Result]:
-        """Threads suffice, because the compiled code releases the interpreter's lock."""
+        """In threads, since the compiled code releases the interpreter's lock."""
         with workers(self.cores) as pool:
             return list(pool.map(work, items))
 

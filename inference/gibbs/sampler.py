@@ -1,7 +1,8 @@
 """`method="gibbs"`: chains of collapsed Gibbs sweeps, for a sparse sum of terms."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial, reduce
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -11,18 +12,17 @@ from ...models.blocks.remainder import RemainderBlock
 from ...models.core.problem import Problem
 from ...models.core.structures import HasTermPrior
 from ..results import marked_if_short, to_datatree
-from ..settings import LEAST_DRAWS, MOST_EXACT_ROWS, Settings
+from ..settings import MOST_EXACT_ROWS, Settings
 from .chain import Chain
 from .corrected import CorrectedChain
 from .guide import rematched, sampler_guide
+from .legs import advance
 from .remainder import normal_chain
 
 # The chains' lengths at each look at the diagnostics, as multiples of the most draws to keep.
 _LENGTHS = (0.5, 0.7, 1, 1.4, 2, 2.8, 4, 5.6, 8, 11, 16)
 LONGEST = _LENGTHS[-1]
 _USUAL_TUNE, _MATCHED_DRAWS = 150, 120
-# Chains pause after this many sweeps, to show progress and to let an interrupt through.
-_LEG = 50
 
 
 def supports(problem: Problem) -> bool:
@@ -40,29 +40,31 @@ def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
     chains = _tuned_chains(problem, settings)
     first = _LENGTHS[0] if settings.draws_are_open else 1
     count, sweeps = round(first * settings.draws), 1
-    draws = _advance(chains, settings, "Sampling", count, sweeps, keep_part=True)
+    draws = advance(chains, settings, "Sampling", count, sweeps, keep_part=True)
     yield marked_if_short(_numbered(problem, draws, sweeps), count)
     for length in _LENGTHS[_LENGTHS.index(first) + 1 :]:
         if length > sweeps:
             draws = [select(own, slice(1, None, 2)) for own in draws]
             count, sweeps = count // 2, 2 * sweeps
         added = max(round(length * settings.draws / sweeps) - count, 1)
-        more = _advance(chains, settings, "Sampling further", added, sweeps)
+        more = advance(chains, settings, "Sampling further", added, sweeps)
         draws, count = list(map(_joined, draws, more, strict=True)), count + added
         yield _numbered(problem, draws, sweeps)
 
 
-def _tuned_chains(problem: Problem, settings: Settings) -> Sequence[Chain]:
+def _tuned_chains(problem: Problem, settings: Settings) -> list[Chain]:
     """If proposals are often refused in the first part of the tuning, the surrogate is matched again."""
     tune = _USUAL_TUNE if settings.tune_is_open else settings.tune
     if problem.is_normal:
         chains = [normal_chain(problem, rng) for rng in settings.generators()]
-        _advance(chains, settings, "Tuning", tune, tuning=True)
+        advance(chains, settings, "Tuning", tune, tuning=True)
         return chains
     guide = sampler_guide(problem, rng := np.random.default_rng(settings.seed))
     posed = guide.surrogate.pose(problem)
-    corrected = [CorrectedChain(problem, guide, posed, own) for own in settings.generators()]
-    early = _advance(corrected, settings, "Tuning", tune, tuning=True)
+    corrected: list[Any] = [
+        CorrectedChain(problem, guide, posed, own) for own in settings.generators()
+    ]
+    early = advance(corrected, settings, "Tuning", tune, tuning=True)
     if any(chain.caution > 1 for chain in corrected):
         later = reduce(_joined, (select(own, slice(tune // 3, None)) for own in early))
         few = select(later, slice(None, None, 1 + len(later["decay"]) // _MATCHED_DRAWS))
@@ -70,7 +72,7 @@ def _tuned_chains(problem: Problem, settings: Settings) -> Sequence[Chain]:
         posed = guide.surrogate.pose(problem)
         for chain in corrected:
             chain.follow(guide, posed)
-        _advance(corrected, settings, "Tuning further", tune, tuning=True)
+        advance(corrected, settings, "Tuning further", tune, tuning=True)
     return corrected
 
 
@@ -82,37 +84,3 @@ def _numbered(problem: Problem, draws: list[Draws], sweeps: int) -> xr.DataTree:
 
 def _joined(old: Draws, new: Draws) -> Draws:
     return {name: np.concatenate([old[name], new[name]]) for name in old}
-
-
-def _advance(
-    chains: Sequence[Chain],
-    settings: Settings,
-    label: str,
-    count: int,
-    sweeps: int = 1,
-    tuning: bool = False,
-    keep_part: bool = False,
-) -> list[Draws]:
-    """`count` more draws of each chain, `sweeps` apart. With `keep_part`, Ctrl-C gives those so far."""
-    kept: list[list[Draws]] = [[] for _ in chains]
-    if not tuning:  # a term that one chain has found may be due in the others
-        often = np.mean([chain.often for chain in chains], axis=0)
-        for chain in chains:
-            chain.attend(often)
-
-    def leg(index: int, steps: int) -> None:
-        for _ in range(steps):
-            for _ in range(sweeps):
-                chains[index].step(tuning)
-            kept[index].append(chains[index].record())
-
-    try:
-        with settings.progress(label, count * len(chains)) as bar:
-            for start in range(0, count, length := max(_LEG // sweeps, 1)):
-                steps = min(length, count - start)
-                settings.map(partial(leg, steps=steps), range(len(chains)))
-                bar.update(steps * len(chains))
-    except KeyboardInterrupt:
-        if not keep_part or (count := min(map(len, kept))) < LEAST_DRAWS:
-            raise
-    return [chain.complete(own[:count]) for chain, own in zip(chains, kept, strict=True)]

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from pymc_relevance.inference.gibbs import corrected, sampler
+import xarray as xr
+from joblib import Parallel
+from pymc_relevance.inference.gibbs import corrected, legs, sampler
 from pymc_relevance.inference.gibbs.corrected import CorrectedChain
 from pymc_relevance.inference.gibbs.guide import by_sweeps
 from pymc_relevance.inference.gibbs.lone_rows import find_lone_rows, jump
@@ -228,3 +230,14 @@ def test_the_spreads_joint_step_agrees_with_importance_sampling():
     np.testing.assert_allclose(
         np.cov(np.transpose(draws[100:])), np.cov(prior.T, aweights=weights), atol=0.04
     )
+
+
+@pytest.mark.filterwarnings("ignore::pymc_relevance.ConvergenceWarning")
+def test_chains_that_move_to_processes_give_the_same_draws(fit, monkeypatch):
+    table, options = exactness.usual("student-t", grouped=True, spread=["b"])
+    options |= {"draws": 80, "tune": 70, "chains": 2}
+    alone, started = fit(table, cores=1, **options), []
+    monkeypatch.setattr(legs, "_LONG_STAGE", 0.0)
+    monkeypatch.setattr(legs, "Parallel", lambda *a, **k: started.append(a) or Parallel(*a, **k))
+    xr.testing.assert_equal(fit(table, cores=2, **options).idata, alone.idata)
+    assert len(started) >= 2  # in tuning and in sampling
