@@ -120,7 +120,8 @@ class Explanation(display.Display):
         """How much each input's share depends on the hyperpriors, by power scaling.
 
         `prior` is ArviZ's measure, and `shift` the slope of the mean share in the priors' power.
-        `set_by_prior` is True where they pass 0.05 and 0.005.
+        `set_by_prior` is True where the first passes 0.05, and the second passes 0.005 by more than twice
+        its Monte Carlo error.
         """
         return self._marked(sensitivity(self.model, self._problem, self._draws))
 
