@@ -1,13 +1,13 @@
 """Whether the samplers draw from the posteriors they claim.
 
-Usage: python benchmarks/calibration.py [tables [model ...]]   or   [tables] likelihoods [path ...]
+Usage: python benchmarks/calibration.py [--seed N] [tables [model ... | likelihoods [path ...]]]
 
 Simulation-based calibration (Talts et al., 2018): on a table drawn from the prior, the truth's rank
 among the posterior's draws is uniform. The scale is fixed, and there is no pilot fit and no selection.
 The joint-distribution test (Geweke, 2004): sweeps that alternate with fresh targets leave the prior alone.
 """
 
-import sys
+import argparse
 from dataclasses import replace
 
 import arviz as az
@@ -110,7 +110,7 @@ def quantities(f, variables, y):
 
 
 @one_blas_thread()
-def ranks_p_value(name, method, tables, path=None):
+def ranks_p_value(name, method, tables, path=None, seed=0):
     """The least p-value that the ranks are uniform, times the number of tests."""
     options = dict(PATHS[path]) if path else {}
     shape = {name: options.pop(name, None) for name in ("grouped", "censor", "denominator")}
@@ -124,7 +124,7 @@ def ranks_p_value(name, method, tables, path=None):
     names, observed = list(model.problem(table).noise.priors), observed_data(table)[0]
     with model.problem(table).joint():
         prior = pm.sample_prior_predictive(
-            tables, var_names=["mean", *names, observed], random_seed=0
+            tables, var_names=["mean", *names, observed], random_seed=seed
         )
     truths, ranks = prior["prior"].isel(chain=0), []
     for index, y in enumerate(prior["prior_predictive"][observed].values[0]):
@@ -154,7 +154,7 @@ def joint_test(sweeps, planted=False):
     chain, functions, records = Chain(problem, rng), problem.block.functions, []
     chain.visit[::2] = 0.4
     for step in range(sweeps):
-        chain.effort = Effort(4.0, 2, in_parts=step % 2 == 0)
+        chain.effort = Effort(4.0, 2, halvings=step % 3)
         y = rng.normal(chain.state.weight @ functions, np.sqrt(chain.state.noise_variance[0]))
         chain.moments = moments_of(functions, y)._replace(rows=len(y) - 2 * planted)
         chain.step(tuning=False)
@@ -202,18 +202,20 @@ def joint_test(sweeps, planted=False):
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 200
-    if sys.argv[2:3] == ["likelihoods"]:
-        for each in sys.argv[3:] or PATHS:
-            print(
-                f"{each}: p = {ranks_p_value('SparseAnova', 'gibbs', count, each):.3f}", flush=True
-            )
-    elif not sys.argv[2:]:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", type=int, nargs="?", default=200)
+    parser.add_argument("named", nargs="*")
+    parser.add_argument("--seed", type=int, default=0, help="of the tables")
+    given = parser.parse_args()
+    count, named = given.tables, given.named
+    if named[:1] == ["likelihoods"]:
+        for each in named[1:] or PATHS:
+            p_value = ranks_p_value("SparseAnova", "gibbs", count, each, given.seed)
+            print(f"{each}: p = {p_value:.3f}", flush=True)
+    elif not named:
         joint = [{"planted": p, "largest z": joint_test(60_000, p)} for p in (False, True)]
         show("Joint-distribution test", joint)
-    named = sys.argv[2:]
     for model_name, method_name in (pair for pair in PAIRS if pair[0] in named or not named):
-        p_value = ranks_p_value(
-            model_name, method_name, count * (5 if method_name == "gibbs" else 1)
-        )
+        size = count * (5 if method_name == "gibbs" else 1)
+        p_value = ranks_p_value(model_name, method_name, size, seed=given.seed)
         print(f"{model_name} under {method_name}: p = {p_value:.2f}", flush=True)

@@ -1,6 +1,6 @@
 """The default fit beside four peers, on every CSV file in a folder. The target is the last column.
 
-Usage: python benchmarks/suite.py FOLDER [--quick] [--seed N] [--only TABLE ...] [--output FILE]
+Usage: python benchmarks/suite.py FOLDER [--quick | --times] [--seed N] [--only TABLE ...] [--output FILE]
 
 Held-out scores are over `KFold(3, shuffle=True, random_state=seed)`. A binary target's RMSE is that of
 its probability. A peer's predictive distribution is normal, with the sd of its own held-out errors.
@@ -11,6 +11,7 @@ after 200 seconds, which can only count against the product.
 
 --quick takes about an hour for eighteen tables of up to 2,000 rows: the held-out scores come from two
 chains of 200 draws, and EBM is only timed. The peers' results are cached in build/peers.
+--times leaves the held-out scores out.
 """
 
 import argparse
@@ -140,11 +141,15 @@ def ebm_seconds(table, seed):
     return peer_fit("EBM", version(PEERS["EBM"]), table, *folds(table, seed)[0])[1]
 
 
+def times(table, seed):
+    return default_fit(table, seed) | {"EBM seconds": ebm_seconds(table, seed)}
+
+
 def measure(table, seed, quick):
-    row = own_scores(table, seed, SHORT if quick else {}) | default_fit(table, seed)
+    row = own_scores(table, seed, SHORT if quick else {}) | times(table, seed)
     for name in [name for name in PEERS if not (quick and name == "EBM")]:
         row |= {f"{name} {score}": x for score, x in peer_scores(name, table, seed).items()}
-    return row | {"EBM seconds": ebm_seconds(table, seed)}
+    return row
 
 
 def summary(results):
@@ -156,7 +161,6 @@ def summary(results):
         "rmse over the best of the first three": stats.gmean(results["rmse"] / best),
         "the same, at worst": (results["rmse"] / best).max(),
         **results[["log density", "coverage", "shuffled prob", "converged"]].mean(),
-        "seconds over EBM's": stats.gmean(results["seconds"] / results["EBM seconds"]),
     }
     return [{"figure": name, "value": value} for name, value in figures.items()]
 
@@ -165,6 +169,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--quick", action="store_true")
+    parser.add_argument("--times", action="store_true")
     parser.add_argument("--seed", type=int, default=5)
     parser.add_argument("--only", nargs="+")
     parser.add_argument("--output", type=Path, help="a CSV file of every score")
@@ -175,12 +180,17 @@ if __name__ == "__main__":
     rows = []
     for path in sorted(given.folder.glob("*.csv")):
         if path.stem in (given.only or [path.stem]):
-            rows.append({"table": path.stem} | measure(pd.read_csv(path), given.seed, given.quick))
+            own = pd.read_csv(path), given.seed
+            rows.append(
+                {"table": path.stem} | (times(*own) if given.times else measure(*own, given.quick))
+            )
             print(path.stem, f"{rows[-1]['seconds']:.0f} s", flush=True)
             if given.output:
                 pd.DataFrame(rows).to_csv(given.output, index=False)
     results = pd.DataFrame(rows)
-    show("The default fit", results.loc[:, :"seconds"].join(results["EBM seconds"]))
-    for score in ("rmse", "log density", "coverage"):
-        show(score, results[["table"]].join(results.filter(like=score)))
-    show("Summary", summary(results))
+    show("The default fit", results.loc[:, :"EBM seconds"])
+    print(f"Seconds over EBM's: {stats.gmean(results['seconds'] / results['EBM seconds']):.2f}")
+    if not given.times:
+        for score in ("rmse", "log density", "coverage"):
+            show(score, results[["table"]].join(results.filter(like=score)))
+        show("Summary", summary(results))

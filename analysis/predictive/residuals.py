@@ -78,7 +78,7 @@ def _on_tails_and_spread(problem: Problem, draws: Draws) -> list[str]:
     observed, fitted = noise.observed[rows], problem.block.at_rows(few, rows).mean(axis=1)
     if (effects := noise.effects) and not effects.repeats and effects.spans.keys() <= few.keys():
         mean = effects.joined({name: few[name].mean(axis=0) for name in effects.spans})
-        fitted += effects.at_rows(mean, np.ones(table.rows))[rows]
+        fitted += noise.predictor(np.zeros(table.rows), mean, 1.0)[rows]
     if is_noise_free(observed, fitted):
         return []
     residual, notes = observed - fitted, []

@@ -43,7 +43,7 @@ def with_effects(problem: Problem, draws: Draws) -> Draws:
     few = select(draws, np.linspace(0, count - 1, _WARM_UP + _REDRAWN).astype(int))
     for f in problem.block.at_rows(few).T.copy():
         if not records:
-            chain.effect = chain.given_f.at(f, 0.0)
+            chain.effect = chain.given_f.mean(f)
         chain.draw_effects(f, tuning=len(records) < _WARM_UP)
         records.append(chain.effect)
     stacked = np.stack(records[_WARM_UP:])

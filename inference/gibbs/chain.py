@@ -26,7 +26,13 @@ class Attention(NamedTuple):
 
 THOROUGH, HASTY = Attention(4, 4.0), Attention(1, 2.0)
 # By the count of strong weights: the more there are, the costlier it is to integrate them out.
-_EFFORTS = {0: Effort(4.0, 1, False), 80: Effort(8.0, 2, False), 250: Effort(8.0, 2, True)}
+_EFFORTS = {
+    0: Effort(4.0, 1, halvings=0),
+    80: Effort(8.0, 2, halvings=0),
+    250: Effort(8.0, 2, halvings=1),
+    600: Effort(8.0, 2, halvings=2),
+    1200: Effort(8.0, 2, halvings=3),
+}
 _CHEAP_EXCHANGES = 150  # strong weights, past which a factorisation for one pair costs too much
 _FIRST_TERMS = 100  # at most about so many start active
 

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ...models.algebra.chunks import Draws
+from ...models.algebra.compiling import compiled
 from ...models.algebra.evidence import Moments, combine, project
 from ...models.core.problem import Problem
 from ..surrogate.matching import Matched
@@ -39,6 +40,14 @@ _CHEAP_GRAM = (3e7, 3e8)  # rows x columns^2, where acceptance is middling and w
 # surrogate, a chain that is out in them refuses every bold proposal.
 _SELDOM = 3
 _SWEEPS_A_JUMP = 8  # at most, for each term that could fit a far row alone
+
+
+@compiled
+def _place(part: np.ndarray, columns: np.ndarray, gram: np.ndarray) -> None:
+    """gram[np.ix_(columns, columns)] = part, which in NumPy takes as long as the product."""
+    for i, row in enumerate(columns):
+        for j, column in enumerate(columns):
+            gram[row, np.uint64(column)] = part[i, j]
 
 
 class CorrectedChain(Chain):
@@ -129,7 +138,7 @@ class CorrectedChain(Chain):
         else:
             covariance = self.noise.local.whole_covariance.over(level)
             white = covariance.whiten(self.functions[columns])
-            gram[np.ix_(columns, columns)] = white @ white.T
+            _place(white @ white.T, columns, gram)
         target = covariance.solve(self.centre) + level * slope
         projection = project(self.functions, columns, target)
         return Gaussian(covariance, target), self.moments._replace(gram=gram, projection=projection)

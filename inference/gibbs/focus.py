@@ -113,10 +113,16 @@ def left_by(
         for column in range(np.uint64(spans[span, 0]), np.uint64(spans[span, 1])):
             live[count], values[count] = column, weight[column]
             count += weight[column] != 0
-    left = np.empty(len(columns))
-    for i in range(len(columns)):
-        own, total = np.uint64(columns[i]), 0.0
-        for k in range(count):
-            total += gram[own, live[k]] * values[k]
-        left[i] = projection[own] - total
+    left, last = np.empty(len(columns)), len(columns) - 1
+    for first in range(0, len(columns), 4):  # four rows share each load, and the last may repeat
+        i, j, k = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+        p, q, r, s = columns[first], columns[i], columns[j], columns[k]
+        a, b, c, d = projection[p], projection[q], projection[r], projection[s]
+        for place in range(count):
+            column, value = live[place], values[place]
+            a -= gram[p, column] * value
+            b -= gram[q, column] * value
+            c -= gram[r, column] * value
+            d -= gram[s, column] * value
+        left[first], left[i], left[j], left[k] = a, b, c, d
     return left

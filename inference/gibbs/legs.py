@@ -9,22 +9,20 @@ from collections.abc import Iterator
 from functools import partial
 from multiprocessing import current_process
 from time import perf_counter
-from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 
 from ...models.algebra.chunks import Draws
-from ..settings import LEAST_DRAWS, Settings, one_blas_thread
+from ..settings import LEAST_DRAWS, Settings
 from .chain import Chain
 from .corrected import CorrectedChain
 
 _LEG = 50  # sweeps
 # Seconds: the work left that repays starting processes, and a leg there that repays sending the chains.
 _LONG_STAGE, _LONG_LEG = 12.0, 8.0
-_MOST_CELLS = (
-    1e7  # of a chain's basis and Gram matrix. Past that, copies are costly and threads do well.
-)
+# Of a chain's basis and Gram matrix. Past that, copies are costly and threads do well.
+_MOST_CELLS = 1e7
 
 
 def advance(
@@ -60,13 +58,13 @@ def _legs(
     length, in_processes = max(_LEG // sweeps, 1), False
     while steps := min(length, count):
         start, count = perf_counter(), count - steps
-        leg: dict[str, Any] = {"steps": steps, "sweeps": sweeps, "tuning": tuning}
+        leg = partial(_leg, steps=steps, sweeps=sweeps, tuning=tuning)
         if in_processes:
-            jobs = (delayed(_alone)(chain, **leg) for chain in chains)
             # Without max_nbytes, large arrays would arrive read-only.
-            done = Parallel(settings.cores, max_nbytes=None)(jobs)
+            with parallel_config("loky", max_nbytes=None, inner_max_num_threads=1):
+                done = Parallel(settings.cores)(map(delayed(leg), chains))
         else:
-            done = settings.map(partial(_leg, **leg), chains)
+            done = settings.map(leg, chains)
             seconds = (perf_counter() - start) / steps
             if in_processes := count * seconds > _LONG_STAGE and _may_move(chains[0], settings):
                 length = max(length, round(_LONG_LEG / seconds))
@@ -91,8 +89,3 @@ def _leg(chain: Chain, steps: int, sweeps: int, tuning: bool) -> tuple[Chain, li
             chain.step(tuning)
         records.append(chain.record())
     return chain, records
-
-
-def _alone(chain: Chain, **leg: Any) -> tuple[Chain, list[Draws]]:
-    with one_blas_thread():
-        return _leg(chain, **leg)

@@ -8,7 +8,6 @@ Gaussians, of which one trusts such rows and one leaves them out.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from ...models.algebra.compiling import compiled
 from ...models.algebra.evidence import Moments, factorised, log_evidence, moments_of, weights_at
@@ -50,7 +49,7 @@ class _Gaussian:
         self.middles = self.floor + self.width * (np.arange(-1, _BINS) + 0.5)
         mass = _gains(self.moments, self.log_frequency, self.middles, decay, self.floor)
         mass += self._log_prior(self.middles)
-        self.log_mass = mass - logsumexp(mass)
+        self.log_mass = mass - np.logaddexp.reduce(mass)
 
     def _log_prior(self, log_variance: np.ndarray | float) -> np.ndarray:
         """Its mass below the floor, or its density times a bin's width."""

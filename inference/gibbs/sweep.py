@@ -6,8 +6,8 @@ prior and so hardly hold the term back, are conditioned on. Which are strong dep
 variances that the step holds fixed, so the step leaves the posterior unchanged.
 
 Terms are taken in blocks, so that the large factorisation is paid for once a block. Where very
-many weights are strong, the blocks are in turn taken in a few parts, for the same reason. Weights and
-their variances are in units of the noise throughout a sweep.
+many weights are strong, the blocks are taken in halves, and halves of those, for the same reason.
+Weights and their variances are in units of the noise throughout a sweep.
 
 Collinear terms mix slowly, and mostly share an input. So a block is made of terms
 that do, and after each is redrawn come proposals to exchange two terms' variances.
@@ -108,25 +108,34 @@ def _update_block(
 
 
 @compiled
-def _update(
-    blocks: list[np.ndarray], outer: Columns, setting: Setting, rng: np.random.Generator
-) -> None:
-    for index in either_way(len(blocks), rng):
-        focus = focus_on(outer, blocks[index], setting, rng)
-        _update_block(blocks[index], focus.own, setting, rng)
-        release(focus, outer, setting)
+def _parts(
+    first: int, count: int, depth: int, setting: Setting, rng: np.random.Generator
+) -> list[tuple[int, int, int]]:
+    """A run of blocks in halves, or else singly: each part's first block, count and depth."""
+    parts = 2 if depth < setting.effort.halvings and count > 3 else count
+    ends = first + np.arange(parts + 1) * count // parts
+    return [(ends[i], ends[i + 1] - ends[i], depth) for i in either_way(parts, rng)][::-1]
 
 
 @compiled
-def _update_in_parts(
-    blocks: list[np.ndarray], every: Columns, setting: Setting, rng: np.random.Generator
+def _update(
+    blocks: list[np.ndarray], outer: Columns, setting: Setting, rng: np.random.Generator
 ) -> None:
-    parts = round((3 * len(blocks)) ** 0.25)  # which makes the factorisations' total cost least
-    for part in either_way(parts, rng):
-        own = blocks[part * len(blocks) // parts : (part + 1) * len(blocks) // parts]
-        focus = focus_on(every, np.array([term for block in own for term in block]), setting, rng)
-        _update(own, focus.own, setting, rng)
-        release(focus, every, setting)
+    """Focus on each part in turn, down to single blocks. Numba cannot safely cache a recursion."""
+    pending, foci = _parts(0, len(blocks), 0, setting, rng), []
+    while len(pending):
+        first, count, depth = pending.pop()
+        chosen = np.array([term for block in blocks[first : first + count] for term in block])
+        focus = focus_on(outer, chosen, setting, rng)
+        foci.append((focus, outer))
+        outer = focus.own
+        if count == 1:
+            _update_block(chosen, outer, setting, rng)
+        else:
+            pending += _parts(first, count, depth + 1, setting, rng)
+        while len(foci) > (pending[-1][2] if len(pending) else 0):
+            focus, outer = foci.pop()
+            release(focus, outer, setting)
 
 
 @compiled
@@ -167,9 +176,6 @@ def update_terms(moments: Moments, setting: Setting, plan: Plan, rng: np.random.
     """Update the variances, decays and weights of the plan's terms. Returns the count of strong weights."""
     setting = borrowed(setting)  # type: ignore[call-arg]
     every, blocks = every_column(moments, setting, plan), _blocks(setting.terms, plan)
-    if setting.effort.in_parts and len(blocks) > 3:
-        _update_in_parts(blocks, every, setting, rng)
-    else:
-        _update(blocks, every, setting, rng)
+    _update(blocks, every, setting, rng)
     store_weights(every, setting.state)
     return int(every.strong.sum())

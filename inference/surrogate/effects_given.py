@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ...models.algebra import sparse
 from ...models.observation.group_effects import GroupEffects
 from ..rotation import Rotation, secant
 from .surrogate import Surrogate
@@ -38,10 +37,10 @@ class EffectsGiven:
         slope = secant(self._rows, self._predictor(f, effect), width)
         own = secant(self._prior, self._innovations(effect), self._size / 4)
         own -= np.bincount(self.effects.pattern.parent, self._coefficient * own, len(own))
-        return slope, own + self.effects.total(slope, self.spread)
+        return slope, own + self.effects.total(slope, self.local.loading)
 
     def _predictor(self, f: np.ndarray, effect: np.ndarray) -> np.ndarray:
-        return self.noise.predictor(f, effect, self.spread)
+        return self.effects.added(f, effect, self.local.loading)
 
     def _rows(self, predictor: np.ndarray) -> np.ndarray:
         return self.noise.log_likelihood(predictor, self.variables, self.spread)
@@ -52,18 +51,15 @@ class EffectsGiven:
     def _prior(self, innovation: np.ndarray) -> np.ndarray:
         return self.effects.log_pdf(innovation, self._size, self.variables)
 
-    def _score(self, by_row: np.ndarray) -> np.ndarray:
-        return self._own.solve_factor(
-            self.effects.total(self.local.precision * by_row, self.spread)
-        )
+    def at(self, f: np.ndarray, place: np.ndarray) -> np.ndarray:
+        return self.mean(f) + self._own.solve_factor(place, transposed=True)
 
-    def at(self, f: np.ndarray, place: Any) -> np.ndarray:
-        score = self._score(self.local.target - f)
-        return self.local.prior_mean + self._own.solve_factor(score + place, transposed=True)
+    def mean(self, f: np.ndarray) -> np.ndarray:
+        return self.local.prior_mean + self._own.estimate(self.local.target - f)
 
     def place_of(self, f: np.ndarray, effect: np.ndarray) -> np.ndarray:
         own = self._own
-        products = own.factor * (effect - self.at(f, 0.0))[own.rows]
+        products = own.factor * (effect - self.mean(f))[own.rows]
         return np.add.reduceat(products, own.starts[:-1])
 
     @cached_property
@@ -73,12 +69,10 @@ class EffectsGiven:
 
     def shift(self, change: np.ndarray) -> np.ndarray:
         """How far effects move, in their places, with a change in f."""
-        return -self._own.solve_factor(self._score(change), transposed=True)
+        return -self._own.estimate(change)
 
     def shift_transposed(self, slope: np.ndarray) -> np.ndarray:
-        own = self._own
-        solved = own.solve_factor(own.solve_factor(slope), transposed=True)
-        return -own.root * sparse.at_rows(own.effect, own.loading, solved.reshape(-1, 1))[:, 0]
+        return -self._own.estimate_transposed(slope)
 
     def drawn(
         self, f: np.ndarray, effect: np.ndarray, rotation: Rotation, tuning: bool
@@ -93,7 +87,7 @@ class EffectsGiven:
     def _all_at_once(
         self, f: np.ndarray, effect: np.ndarray, rotation: Rotation, tuning: bool
     ) -> np.ndarray:
-        moved, mean = effect, self.at(f, 0.0)
+        moved, mean = effect, self.mean(f)
         # Only additive noise has corners to smooth, and none is wider than the noise itself.
         widest = self.local.size * self.spread if self.noise.likelihood.is_additive else _NARROW
         width = np.minimum(0.5 / np.sqrt(self.local.precision), widest)

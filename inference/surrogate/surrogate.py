@@ -41,6 +41,11 @@ class Surrogate:
         return effects.law(self.variables)
 
     @cached_property
+    def loading(self) -> np.ndarray:
+        effects: Any = self.noise.effects
+        return effects.loading(self.spread)
+
+    @cached_property
     def group_precision(self) -> np.ndarray:
         return self.group_curvature / self.law[1] ** 2
 
@@ -54,7 +59,9 @@ class Surrogate:
     @cached_property
     def target(self) -> np.ndarray:
         """Of f, with the random effects integrated out."""
-        return self.noise.predictor(self.row_target, -self.prior_mean, self.spread)
+        if (effects := self.noise.effects) is None:
+            return self.row_target
+        return effects.added(self.row_target, -self.prior_mean, self.loading)
 
     @cached_property
     def whole_covariance(self) -> Covariance:
@@ -62,9 +69,7 @@ class Surrogate:
         if (effects := self.noise.effects) is None:
             return Covariance(np.sqrt(self.precision))
         prior = self.law[0], self.group_precision**-0.5
-        return Covariance.with_effects(
-            self.precision, effects.pattern, effects.loading(self.spread), *prior
-        )
+        return Covariance.with_effects(self.precision, effects.pattern, self.loading, *prior)
 
     @cached_property
     def covariance(self) -> Covariance:

@@ -54,8 +54,9 @@ class Covariance(NamedTuple):
         """T, or T', applied to one vector over the rows, or to each row of functions x rows."""
         if self.root.size and not self.factor.size:  # quicker than the call of compiled code
             return np.multiply(functions, self.root, order="C")
-        rows = np.ascontiguousarray(np.atleast_2d(functions), dtype=float)
-        return whitened(rows, self, transposed).reshape(functions.shape)
+        if not self.root.size:
+            return np.ascontiguousarray(functions, dtype=float)
+        return _whitened_columns(np.array(functions.T, float, order="C"), self, transposed).T
 
     def solve(self, functions: np.ndarray) -> np.ndarray:
         """R^-1, applied likewise."""
@@ -79,10 +80,17 @@ class Covariance(NamedTuple):
 
     def solve_factor(self, effects: np.ndarray, transposed: bool = False) -> np.ndarray:
         """U^-1, or U^-T, times a vector over the effects."""
-        sparse.solve(
-            self.starts, self.rows, self.factor, result := effects[:, None].copy(), transposed
-        )
-        return result[:, 0]
+        sparse.solve(self.starts, self.rows, self.factor, result := effects.copy(), transposed)
+        return result
+
+    def estimate(self, by_row: np.ndarray) -> np.ndarray:
+        """H^-1 V' diag(root) by_row: the effects' mean, given these residuals."""
+        return _through_factor(self, self.root * by_row, self.factor, self.factor)
+
+    def estimate_transposed(self, effects: np.ndarray) -> np.ndarray:
+        solved = self.solve_factor(self.solve_factor(effects), transposed=True)
+        sparse.add_at_rows(by_row := np.zeros(len(self.root)), self.effect, self.loading, solved)
+        return self.root * by_row
 
     def dense(self, rows: int) -> np.ndarray:
         precision = self.solve(np.eye(rows))
@@ -124,18 +132,38 @@ class Covariance(NamedTuple):
 
 
 @compiled
-def whitened(functions: np.ndarray, covariance: Covariance, transposed: bool) -> np.ndarray:
-    root, effect, loading, starts, rows, factor, prior = covariance
-    if not root.size:
-        return functions
-    result = functions.copy() if transposed else functions * root
+def _through_factor(
+    covariance: Covariance, x: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> np.ndarray:
+    """second^-T first^-1 V' x, for two factors with U's pattern."""
+    _, effect, loading, starts, rows, _, _ = covariance
+    totals = np.zeros((len(starts) - 1, *x.shape[1:]))
+    sparse.add_totals(totals, effect, loading, x)
+    sparse.solve(starts, rows, first, totals, False)
+    sparse.solve(starts, rows, second, totals, True)
+    return totals
+
+
+@compiled
+def _whitened_columns(x: np.ndarray, covariance: Covariance, transposed: bool) -> np.ndarray:
+    """Overwrites `x`, which is over the rows or is rows x functions."""
+    root, effect, loading, _, _, factor, prior = covariance
+    if not transposed:
+        sparse.scale_rows(x, root)
     if factor.size:
-        taken, both = np.zeros((len(starts) - 1, len(functions))), factor + prior
-        sparse.add_totals(taken, effect, loading, np.ascontiguousarray(result.T))
-        sparse.solve(starts, rows, both if transposed else factor, taken, False)
-        sparse.solve(starts, rows, factor if transposed else both, taken, True)
-        result -= sparse.at_rows(effect, loading, taken).T
-    return result * root if transposed else result
+        first, second = (factor + prior, factor) if transposed else (factor, factor + prior)
+        sparse.add_at_rows(x, effect, -loading, _through_factor(covariance, x, first, second))
+    if transposed:
+        sparse.scale_rows(x, root)
+    return x
+
+
+@compiled
+def whitened(functions: np.ndarray, covariance: Covariance, transposed: bool) -> np.ndarray:
+    """`Covariance.whiten` of functions x rows, for compiled code."""
+    if not covariance.factor.size:
+        return functions * covariance.root if covariance.root.size else functions
+    return _whitened_columns(functions.T.copy(), covariance, transposed).T.copy()
 
 
 @compiled

@@ -13,7 +13,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .compiling import compiled
-from .lapack import cholesky, gram_of, invert_lower, solve_lower, solve_rows, solve_transposed
+from .lapack import (
+    cholesky,
+    invert_lower,
+    lower_gram_of,
+    mirror,
+    solve_lower,
+    solve_rows,
+    solve_transposed,
+)
 
 # A column whose prior variance is under this part of its weight's sampling variance moves the log
 # evidence by about half as much, and is skipped.
@@ -132,7 +140,8 @@ def posterior(
 @compiled
 def moments_of(functions: np.ndarray, target: np.ndarray) -> Moments:
     """Of a basis given as functions x rows."""
-    return Moments(gram_of(functions), functions @ target, target @ target, len(target))
+    gram = mirror(lower_gram_of(functions))
+    return Moments(gram, functions @ target, target @ target, len(target))
 
 
 @compiled
@@ -225,17 +234,17 @@ def integrate_out(
     solve_lower(factor, score)
     solve_rows(factor, coupling)
 
-    schur = gram_of(coupling)
+    schur = lower_gram_of(coupling)
     remainder = np.empty(size)
     for i in range(size):
         own = np.uint64(kept[i])
-        for j in range(size):
+        for j in range(i + 1):
             schur[i, j] = gram[own, np.uint64(kept[j])] - schur[i, j]
         total = projection[i]
         for j in range(count):
             total -= coupling[i, j] * score[j]
         remainder[i] = total
-    return Reduced(schur, remainder, factor, coupling, score, scale)
+    return Reduced(mirror(schur), remainder, factor, coupling, score, scale)
 
 
 @compiled

@@ -52,6 +52,7 @@ _syrk = _link("blas", "dsyrk", 10)
 _UPPER, _LEFT, _NO, _TRANSPOSE = (ord(letter) for letter in "ULNT")
 # Up to this size, plain loops are quicker than LAPACK, which copies its arguments into blocks.
 _SMALL = 128
+_STRIP = 64  # rows
 
 
 @compiled
@@ -144,20 +145,30 @@ def solve_rows(factor: np.ndarray, rows: np.ndarray) -> None:
 
 
 @compiled
-def gram_of(rows: np.ndarray) -> np.ndarray:
-    """rows @ rows.T, in half the operations."""
+def lower_gram_of(rows: np.ndarray) -> np.ndarray:
+    """The lower triangle of rows @ rows.T. The upper one is left unset."""
     rows = np.ascontiguousarray(rows)
     size = len(rows)
-    gram, scalars = np.zeros((size, size)), np.array([1.0, 0.0])
+    if not rows.size:
+        return np.zeros((size, size))
+    gram, scalars = np.empty((size, size)), np.array([1.0, 0.0])
     packed = _pack(_UPPER, _TRANSPOSE, size, rows.shape[1])
     at, one, into = packed.ctypes.data, scalars.ctypes.data, gram.ctypes.data
-    if rows.size:
-        _syrk(at, at + 4, at + 8, at + 12, one, rows.ctypes.data, at + 12, one + 8, into, at + 8)
+    _syrk(at, at + 4, at + 8, at + 12, one, rows.ctypes.data, at + 12, one + 8, into, at + 8)
     _keep_alive((packed, scalars, rows))  # type: ignore[call-arg]
-    for i in range(size):
-        for j in range(i):
-            gram[j, i] = gram[i, j]
     return gram
+
+
+@compiled
+def mirror(matrix: np.ndarray) -> np.ndarray:
+    """Copy the lower triangle into the upper one, in strips that stay in the cache."""
+    size = len(matrix)
+    for first in range(0, size, _STRIP):
+        last = np.uint64(min(first + _STRIP, size))
+        for j in range(last):
+            for i in range(np.uint64(max(first, int(j))), last):
+                matrix[j, i] = matrix[i, j]
+    return matrix
 
 
 @compiled
@@ -176,7 +187,5 @@ def invert_from_factor(factor: np.ndarray) -> bool:
     packed = _pack(_UPPER, len(factor), 0)
     at = packed.ctypes.data
     _potri(at, at + 4, factor.ctypes.data, at + 4, at + 8)
-    for i in range(len(factor)):
-        for j in range(i):
-            factor[j, i] = factor[i, j]
+    mirror(factor)
     return packed[2] == 0

@@ -82,41 +82,61 @@ def factorise(
     return factor, prior
 
 
+# Each `x` below is a vector, or a matrix whose columns are such vectors.
+
+
+@compiled
+def _add(to: np.ndarray, place: int, weight: float, x: np.ndarray, source: int) -> None:
+    if x.ndim == 1:
+        to[np.uint64(place)] += weight * x[np.uint64(source)]
+    else:
+        for k in range(x.shape[1]):
+            to[place, k] += weight * x[source, k]
+
+
+@compiled
+def _scale(x: np.ndarray, place: int, factor: float) -> None:
+    if x.ndim == 1:
+        x[np.uint64(place)] *= factor
+    else:
+        for k in range(x.shape[1]):
+            x[place, k] *= factor
+
+
+@compiled
+def scale_rows(x: np.ndarray, factors: np.ndarray) -> None:
+    for row, factor in enumerate(factors):
+        _scale(x, row, factor)
+
+
 @compiled
 def solve(
     starts: np.ndarray, rows: np.ndarray, factor: np.ndarray, x: np.ndarray, transposed: bool
 ) -> None:
-    """Overwrite effects x columns with U^-1, or U^-T, times it."""
+    """Overwrite `x`, over the effects, with U^-1 x or U^-T x."""
     for step in range(len(x)):
         column = step if transposed else len(x) - 1 - step
         last = starts[column + 1] - 1
-        for k in range(0 if transposed else x.shape[1]):
-            x[column, k] /= factor[last]
+        if not transposed:
+            _scale(x, column, 1 / factor[last])
         for slot in range(starts[column], last):
             to, source = (column, rows[slot]) if transposed else (rows[slot], column)
-            for k in range(x.shape[1]):
-                x[to, k] -= factor[slot] * x[source, k]
-        for k in range(x.shape[1] if transposed else 0):
-            x[column, k] /= factor[last]
+            _add(x, to, -factor[slot], x, source)
+        if transposed:
+            _scale(x, column, 1 / factor[last])
 
 
 @compiled
 def add_totals(totals: np.ndarray, index: np.ndarray, loading: np.ndarray, x: np.ndarray) -> None:
-    """Add V' times rows x columns to effects x columns."""
+    """Add V' x to `totals`, which are over the effects."""
     for row in range(len(index)):
         for part in range(index.shape[1]):
-            effect, weight = index[row, part], loading[row, part]
-            for k in range(x.shape[1]):
-                totals[effect, k] += weight * x[row, k]
+            _add(totals, index[row, part], loading[row, part], x, row)
 
 
 @compiled
-def at_rows(index: np.ndarray, loading: np.ndarray, effects: np.ndarray) -> np.ndarray:
-    """V times effects x columns."""
-    result = np.zeros((len(index), effects.shape[1]))
+def add_at_rows(by_row: np.ndarray, index: np.ndarray, loading: np.ndarray, x: np.ndarray) -> None:
+    """Add V x to `by_row`."""
     for row in range(len(index)):
         for part in range(index.shape[1]):
-            effect, weight = index[row, part], loading[row, part]
-            for k in range(effects.shape[1]):
-                result[row, k] += weight * effects[effect, k]
-    return result
+            _add(by_row, row, loading[row, part], x, index[row, part])

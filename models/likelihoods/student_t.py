@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from numba import vectorize
 from scipy.special import stdtr, stdtrit
 
 from ..priors import Gamma
@@ -53,15 +54,16 @@ class StudentT(Additive):
 
     def variance(self, size: Any, draws: Any, math: Any = NUMPY) -> Any:
         """Of the t's noise cut off at `clip` scales. Gross errors are no part of it."""
-        density = _t_density(self.clip * _NODES, draws["degrees_of_freedom"][..., None], math)
+        freedom = draws["degrees_of_freedom"][..., None]
+        fall = (freedom + 1) / 2 * math.log(1 + (self.clip * _NODES) ** 2 / freedom)
+        density = math.exp(_log_height(freedom, math) - fall)
         inside = (density * _WEIGHTS * (1 - _NODES**2)).sum(axis=-1) * self.clip
         return (size * self.clip) ** 2 * (1 - inside)
 
     def log_pdf(self, residual: Any, size: Any, draws: Any) -> Any:
-        odds = draws["outlier_odds"]
-        sound = _t_density(residual / size, draws["degrees_of_freedom"]) / size
-        gross = odds * GROSS_SCALE / np.pi / (GROSS_SCALE**2 + residual**2)
-        return np.log(sound + gross + 1e-300) - np.log1p(odds)
+        freedom, odds = draws["degrees_of_freedom"], draws["outlier_odds"]
+        height = _log_height(freedom) - np.log1p(odds)
+        return _log_mixture(residual, size, freedom, height, odds / (1 + odds))
 
     def log_beyond(self, residual: Any, side: Any, size: Any, draws: Any) -> Any:
         odds, distance = draws["outlier_odds"], side * residual
@@ -79,8 +81,18 @@ class StudentT(Additive):
         return np.sign(probability - 0.5) * distance * np.where(gross, GROSS_SCALE, size)
 
 
-def _t_density(standard: Any, freedom: Any, math: Any = NUMPY) -> Any:
-    height = (
+def _log_height(freedom: Any, math: Any = NUMPY) -> Any:
+    """Of the standard t's density."""
+    return (
         math.gammaln((freedom + 1) / 2) - math.gammaln(freedom / 2) - math.log(np.pi * freedom) / 2
     )
-    return math.exp(height - (freedom + 1) / 2 * math.log(1 + standard**2 / freedom))
+
+
+@vectorize
+def _log_mixture(
+    residual: float, size: float, freedom: float, log_height: float, gross_part: float
+) -> float:
+    """In one pass over the rows, since a sweep takes it dozens of times."""
+    fall = (freedom + 1) / 2 * np.log(1 + (residual / size) ** 2 / freedom)
+    gross = gross_part * GROSS_SCALE / np.pi / (GROSS_SCALE**2 + residual**2)
+    return np.log(np.exp(log_height - fall) / size + gross + 1e-300)

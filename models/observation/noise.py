@@ -41,7 +41,7 @@ class Noise:
 
     def predictor(self, f: np.ndarray, effect: np.ndarray, spread: Any) -> np.ndarray:
         """f plus each row's random effects."""
-        return f + self.effects.at_rows(effect, spread) if self.effects else f
+        return self.effects.added(f, effect, self.effects.loading(spread)) if self.effects else f
 
     @property
     def is_normal(self) -> bool:

@@ -90,16 +90,15 @@ class RandomEffects:
             loading[:, place] = own
         return loading
 
-    def at_rows(self, effect: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        return sparse.at_rows(self.pattern.touched, self.loading(spread), effect.reshape(-1, 1))[
-            :, 0
-        ]
+    def added(self, f: np.ndarray, effect: np.ndarray, loading: np.ndarray) -> np.ndarray:
+        """f plus each row's effects."""
+        sparse.add_at_rows(total := f.copy(), self.pattern.touched, loading, effect)
+        return total
 
-    def total(self, by_row: np.ndarray, spread: np.ndarray) -> np.ndarray:
-        """The transpose of `at_rows`."""
-        totals = np.zeros((self.count, 1))
-        sparse.add_totals(totals, self.pattern.touched, self.loading(spread), by_row.reshape(-1, 1))
-        return totals[:, 0]
+    def total(self, by_row: np.ndarray, loading: np.ndarray) -> np.ndarray:
+        """Over each effect's rows."""
+        sparse.add_totals(totals := np.zeros(self.count), self.pattern.touched, loading, by_row)
+        return totals
 
     def law(self, draw: Any) -> tuple[np.ndarray, np.ndarray]:
         """Each effect's coefficient on its parent, and the size of its innovation."""

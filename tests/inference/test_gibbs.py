@@ -4,6 +4,8 @@ import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
+from pymc_relevance.inference.gibbs.chain import Chain
+from pymc_relevance.inference.gibbs.state import Effort
 from pymc_relevance.tables.preparation import prepare
 
 import pymc_relevance as pmr
@@ -57,6 +59,23 @@ def test_the_posterior_matches_dense_importance_sampling_from_the_prior(fit, sma
         np.testing.assert_array_less(
             np.abs(sampled.mean(("chain", "draw")).values - expected), 4.5 * error
         )
+
+
+@pytest.mark.parametrize("halvings", [0, 1, 3])
+def test_halving_a_sweep_leaves_the_weights_with_their_dense_conditional(halvings):
+    model = pmr.SparseAnova(likelihood="normal")
+    problem = model.problem(prepare(pmr.load_example("friedman"), "y"))
+    chain, (gram, projection, *_) = Chain(problem, np.random.default_rng(0)), problem.moments
+    chain.effort, standardised = Effort(4.0, 1, halvings), []
+    for _ in range(150):
+        chain.step(tuning=False)
+        weight, noise = chain.state.weight, chain.state.noise_variance[0]
+        live = np.flatnonzero(weight)
+        variance = np.exp(problem.block.log_variance(chain.state._asdict()))[live]
+        precision = gram[np.ix_(live, live)] / noise + np.diag(1 / variance)
+        error = weight[live] - np.linalg.solve(precision, projection[live] / noise)
+        standardised.append(error @ np.linalg.cholesky(precision))
+    assert np.mean(np.concatenate(standardised[50:]) ** 2) == pytest.approx(1, abs=0.08)
 
 
 def test_a_seed_fixes_the_fit_whatever_the_cores(fit, small, small_fit):

@@ -12,8 +12,10 @@ from scipy.stats import multivariate_normal
 
 import pymc_relevance as pmr
 
+WITH_EFFECTS = ["one grouping", "crossed, with slopes and autocorrelation"]
 
-@pytest.fixture(params=["diagonal", "one grouping", "crossed, with slopes and autocorrelation"])
+
+@pytest.fixture(params=["diagonal", *WITH_EFFECTS])
 def noise(request, small):
     """A covariance, and the dense R that it stands for."""
     rng = np.random.default_rng(0)
@@ -53,6 +55,18 @@ def test_the_map_whitens_the_dense_covariance(noise):
         covariance.precision_blocks(np.arange(40)[None])[0], t.T @ t, atol=1e-9
     )
     assert covariance.log_determinant == pytest.approx(np.linalg.slogdet(dense)[1])
+
+
+@pytest.mark.parametrize("noise", WITH_EFFECTS, indirect=True)
+def test_the_effects_estimate_is_the_dense_one_and_has_its_transpose(noise):
+    covariance, dense = noise
+    residual = (rng := np.random.default_rng(1)).standard_normal(40)
+    effect = covariance.estimate(residual)
+    at_rows = (covariance.loading * effect[covariance.effect]).sum(axis=1) / covariance.root
+    expected = residual - np.linalg.solve(dense, residual) / covariance.precision
+    np.testing.assert_allclose(at_rows, expected, atol=1e-8)
+    other = rng.standard_normal(len(effect))
+    assert other @ effect == pytest.approx(covariance.estimate_transposed(other) @ residual)
 
 
 def test_moments_in_chunks_are_the_dense_ones(noise, small, monkeypatch):
