@@ -1,6 +1,6 @@
 """The samplers beside plain `pm.sample` on `fit.pymc_model`, for each likelihood, with groups and without.
 
-Usage: python benchmarks/exactness.py [--method nuts] [CASE ...]
+Usage: python benchmarks/exactness.py [--method nuts] [--seed N] [CASE ...]
 
 Each table has 200 rows, an input that matters and one that does not, under the default priors and basis.
 A z is a difference between the two posteriors, in Monte Carlo standard errors.
@@ -154,10 +154,10 @@ CASES = {
 }
 
 
-def reference(fitted, draws=1000):
+def reference(fitted, draws=1000, seed=0):
     with fitted.pymc_model, warnings.catch_warnings(action="ignore"):
         return pm.sample(
-            draws, tune=500, chains=4, cores=1, target_accept=0.95, random_seed=0, quiet=True
+            draws, tune=500, chains=4, cores=1, target_accept=0.95, random_seed=seed, quiet=True
         )
 
 
@@ -193,11 +193,11 @@ def z_scores(first, second):
     return pd.Series({name: float(own.max()) for name, own in z.items()})
 
 
-def compare(case, method=None):
+def compare(case, method=None, seed=0):
     table, options = CASES[case]()
     with timed() as spent:
-        fitted = fit(table, cores=1, method=method, **options)
-    plain = reference(fitted)
+        fitted = fit(table, seed, cores=1, method=method, **options)
+    plain = reference(fitted, seed=seed)
     ours, theirs = quantities(fitted, fitted.idata), quantities(fitted, plain)
     z = z_scores(ours, theirs)
     return {
@@ -216,10 +216,11 @@ def compare(case, method=None):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--method")
+    parser.add_argument("--seed", type=int, default=0, help="of both samplers")
     parser.add_argument("cases", nargs="*", default=list(CASES))
     given, rows = parser.parse_args(), []
     warnings.simplefilter("ignore", pmr.ConvergenceWarning)  # counted in the results
     for name in given.cases:
-        rows.append(compare(name, given.method))
+        rows.append(compare(name, given.method, given.seed))
         print(rows[-1], flush=True)
     show("Beside pm.sample", rows)
