@@ -51,7 +51,7 @@ def scores(fitted, test):
 
 @contextmanager
 def timed():
-    """Wall and CPU seconds. Every sampler here runs its chains as threads of this process."""
+    """Wall and CPU seconds. The latter leave out worker processes, which cores=1 never starts."""
     spent = SimpleNamespace()
     wall, cpu = time.perf_counter(), time.process_time()
     yield spent
