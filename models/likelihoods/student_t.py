@@ -5,6 +5,7 @@ too wide for the rest: with 5% of them, an 89% interval holds over 99% of the so
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -63,7 +64,7 @@ class StudentT(Additive):
     def log_pdf(self, residual: Any, size: Any, draws: Any) -> Any:
         freedom, odds = draws["degrees_of_freedom"], draws["outlier_odds"]
         height = _log_height(freedom) - np.log1p(odds)
-        return _log_mixture(residual, size, freedom, height, odds / (1 + odds))
+        return _compiled_log_mixture()(residual, size, freedom, height, odds / (1 + odds))
 
     def log_beyond(self, residual: Any, side: Any, size: Any, draws: Any) -> Any:
         odds, distance = draws["outlier_odds"], side * residual
@@ -88,11 +89,15 @@ def _log_height(freedom: Any, math: Any = NUMPY) -> Any:
     )
 
 
-@vectorize
 def _log_mixture(
     residual: float, size: float, freedom: float, log_height: float, gross_part: float
 ) -> float:
-    """In one pass over the rows, since a sweep takes it dozens of times."""
     fall = (freedom + 1) / 2 * np.log(1 + (residual / size) ** 2 / freedom)
     gross = gross_part * GROSS_SCALE / np.pi / (GROSS_SCALE**2 + residual**2)
     return np.log(np.exp(log_height - fall) / size + gross + 1e-300)
+
+
+@cache
+def _compiled_log_mixture() -> Any:
+    """A sweep takes it dozens of times. Without a signature, threads would race to compile it, and warn."""
+    return vectorize("f8(f8, f8, f8, f8, f8)")(_log_mixture)
