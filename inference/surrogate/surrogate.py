@@ -59,9 +59,7 @@ class Surrogate:
     @cached_property
     def target(self) -> np.ndarray:
         """Of f, with the random effects integrated out."""
-        if (effects := self.noise.effects) is None:
-            return self.row_target
-        return effects.added(self.row_target, -self.prior_mean, self.loading)
+        return self.noise.predictor(self.row_target, -self.prior_mean, self.spread)
 
     @cached_property
     def whole_covariance(self) -> Covariance:
