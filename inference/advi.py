@@ -47,7 +47,7 @@ class Advi:
         rng = settings.generators()[0]
         gaussian, path, converged = maximise_elbo(density, self.full_rank, settings, rng)
         points, log_proposal = gaussian.draw(settings.draws, rng)
-        k = pareto_k(density.value_and_gradient, points, log_proposal)
+        k = pareto_k(density.value_and_gradient, points, log_proposal, settings)
         result = Approximation(converged, "ELBO", path, pareto_k=k)
         yield result.to_datatree(problem, completed(problem, density.variables(points), rng))
 

@@ -1,6 +1,6 @@
 """A method that cannot take a problem's noise runs on its surrogate. The noise is drawn afterwards."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from operator import call
@@ -27,20 +27,27 @@ def match_surrogate(problem: Problem, settings: Settings) -> Matched:
     start = from_anova(problem, rng)
     if isinstance(problem.block, HasTermPrior):
         return start
-    quick = replace(settings, draws=_REFIT_DRAWS, progressbar=False)
+    quick, last = settings.interim(_REFIT_DRAWS), {}
 
     def sample(current: Surrogate) -> Draws:
-        return flatten(fit_normal(current.pose(problem), quick))
+        draws = flatten(fit_normal(current.pose(problem), quick, last))
+        last.update({name: np.median(values, axis=0) for name, values in draws.items()})
+        return draws
 
     return match_in_rounds(problem, start.surrogate, sample, 1, _MOST_REFITS, rng)
 
 
 def with_real_noise(
-    results: Iterable[xr.DataTree], problem: Problem, matched: Matched, settings: Settings
+    run: Callable[[Problem, Settings], Iterable[xr.DataTree]],
+    posed: Problem,
+    problem: Problem,
+    matched: Matched,
+    settings: Settings,
 ) -> Iterator[xr.DataTree]:
+    """`run` a method on the problem as it is `posed` under the surrogate, and add the real noise."""
     rng = np.random.default_rng(settings.seed + 1)
     noises: list[_NoiseGivenF] = []
-    for normal in results:
+    for normal in run(posed, replace(settings, wants_pareto_k=False)):
         count, sweeps = normal["posterior"].sizes["chain"], normal.attrs.get("sweeps_a_draw")
         noises = noises or [
             _NoiseGivenF(problem, matched.surrogate, own) for own in rng.spawn(count)
@@ -55,7 +62,7 @@ def with_real_noise(
             outcome = normal["approximation"].to_dataset()
             gap = _evidence_gap(problem, matched.surrogate, flatten(normal), rng)
             moved = outcome[["log_evidence", "objective", "final_objective"]] + gap
-            idata["approximation"] = outcome.assign({**moved.data_vars, "pareto_k": np.nan})
+            idata["approximation"] = outcome.assign(moved.data_vars)
         idata.attrs = {
             **normal.attrs,
             "surrogate": "converged" if matched.converged else "unconverged",

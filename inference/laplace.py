@@ -4,6 +4,7 @@ The most probable log hyperparameters, a Gaussian around them, and the weights g
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import xarray as xr
@@ -38,12 +39,12 @@ def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
     yield fit_normal(problem, settings)
 
 
-def fit_normal(problem: Problem, settings: Settings) -> xr.DataTree:
+def fit_normal(problem: Problem, settings: Settings, start: Draws | None = None) -> xr.DataTree:
+    """`start` is near the highest mode, and spares an exact evidence its search from several others."""
     if has_weight_space(problem):
-        return from_several_starts(
-            problem, weight_space(problem, settings), settings, _re_estimate, _draw
-        )
-    return _over_hyperparameters(problem, settings)
+        space, draw = weight_space(problem, settings), partial(_draw, settings=settings)
+        return from_several_starts(problem, space, settings, _re_estimate, draw)
+    return _over_hyperparameters(problem, settings, start)
 
 
 def highest_mode(density: Density) -> tuple[np.ndarray, list[float], list[float]]:
@@ -53,19 +54,20 @@ def highest_mode(density: Density) -> tuple[np.ndarray, list[float], list[float]
     return *climbs[int(np.argmax(ends))], ends
 
 
-def _over_hyperparameters(problem: Problem, settings: Settings) -> xr.DataTree:
+def _over_hyperparameters(problem: Problem, settings: Settings, start: Draws | None) -> xr.DataTree:
     """For a model whose evidence is exact."""
-    density, rng = collapsed_density(problem), settings.generators()[0]
+    density, rng = collapsed_density(problem, start), settings.generators()[0]
     mode, path, ends = highest_mode(density)
     gaussian, log_evidence, converged = laplace(density.value_and_gradient, mode)
     points, log_proposal = gaussian.draw(settings.draws, rng)
-    k = pareto_k(density.value_and_gradient, points, log_proposal)
+    k = pareto_k(density.value_and_gradient, points, log_proposal, settings)
     result = Approximation(converged, "log posterior", path, log_evidence, k, ends)
-    return result.to_datatree(problem, problem.with_weights(density.variables(points), rng))
+    draws = problem.with_weights(density.variables(points), rng, settings.map)
+    return result.to_datatree(problem, draws)
 
 
 def _draw(
-    search: WeightSearch, count: int, rng: np.random.Generator
+    search: WeightSearch, count: int, rng: np.random.Generator, settings: Settings
 ) -> tuple[Draws, Approximation]:
     space = search.space
     gaussian, log_evidence, _ = search.peak
@@ -77,7 +79,11 @@ def _draw(
             search.moments, np.ascontiguousarray(variance), np.exp(log_noise), normals
         )
     # A linearised model's ratios would test the Gaussian against that model, not the real one.
-    k = pareto_k(search.log_posterior, points, log_proposal) if space.is_linear else np.nan
+    k = (
+        pareto_k(search.log_posterior, points, log_proposal, settings)
+        if space.is_linear
+        else np.nan
+    )
     outcome = Approximation(search.converged, "log posterior", search.path, log_evidence, k)
     return search.as_draws(points, standard * np.sqrt(variances), rng), outcome
 

@@ -53,5 +53,5 @@ def infer(name: str, problem: Problem, settings: Settings) -> Iterator[xr.DataTr
     if METHODS[name].takes_noise(problem):
         return METHODS[name].run(problem, settings)
     matched = match_surrogate(problem, settings)
-    results = METHODS[name].run(matched.surrogate.pose(problem), settings)
-    return with_real_noise(results, problem, matched, settings)
+    posed = matched.surrogate.pose(problem)
+    return with_real_noise(METHODS[name].run, posed, problem, matched, settings)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -60,6 +60,8 @@ class Settings:
     progressbar: bool
     draws_are_open: bool = False  # left unset, so that a costly sampler may do with fewer
     tune_is_open: bool = False
+    # An approximation's Pareto k costs a density at each draw, and says nothing under a surrogate.
+    wants_pareto_k: bool = True
 
     @classmethod
     def checked(
@@ -100,6 +102,10 @@ class Settings:
             progressbar,
             *unset,
         )
+
+    def interim(self, draws: int) -> Settings:
+        """For a quiet fit that only leads to another."""
+        return replace(self, draws=draws, progressbar=False, wants_pareto_k=False)
 
     def generators(self) -> list[np.random.Generator]:
         """One for each chain, so that no result depends on how the chains share the cores."""

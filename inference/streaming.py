@@ -104,6 +104,6 @@ def infer_in_passes(
         moments = Moments(*partitions.total(_Pass(light, draws, matched.surrogate.level)))
         posed = replace(posed, known_moments=moments)
         if remaining:
-            results = METHODS["gibbs"].run(posed, brief)
-            draws = flatten(next(with_real_noise(results, problem, matched, brief)))
-    return with_real_noise(METHODS[name].run(posed, settings), problem, matched, settings)
+            results = with_real_noise(METHODS["gibbs"].run, posed, problem, matched, brief)
+            draws = flatten(next(results))
+    return with_real_noise(METHODS[name].run, posed, problem, matched, settings)

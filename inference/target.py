@@ -1,7 +1,5 @@
 """What a gradient method explores: the posterior in its easiest form, from a start that is no trap."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..models.algebra.chunks import Draws
@@ -42,6 +40,6 @@ def _optimum(problem: Problem, settings: Settings) -> dict[str, np.ndarray]:
     """
     if isinstance(problem.block, HasTermPrior):
         return {}
-    draws = flatten(fit_normal(problem, replace(settings, draws=_DRAWS, progressbar=False)))
+    draws = flatten(fit_normal(problem, settings.interim(_DRAWS)))
     # Where several optima are pooled, the best one's draws come first.
     return {name: np.median(values[: _DRAWS // 4], axis=0) for name, values in draws.items()}

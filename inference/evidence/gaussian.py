@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from ..settings import Settings
+
 type ValueAndGradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 _STEP = 1e-3
@@ -81,12 +83,19 @@ def laplace(density: ValueAndGradient, mode: np.ndarray) -> tuple[Gaussian, floa
     return (gaussian if converged else Gaussian(mode, root)), log_integral, converged
 
 
-def pareto_k(density: ValueAndGradient, draws: np.ndarray, log_proposal: np.ndarray) -> float:
+def pareto_k(
+    density: ValueAndGradient, draws: np.ndarray, log_proposal: np.ndarray, settings: Settings
+) -> float:
     """The tail shape of the importance ratios. Above 0.7, the Gaussian is a poor fit."""
+    if not settings.wants_pareto_k:
+        return np.nan
     from arviz_stats.base import array_stats
 
-    with np.errstate(all="ignore"):
-        ratios = np.array([density(draw)[0] for draw in draws]) - log_proposal
+    @np.errstate(all="ignore")
+    def value(draw: np.ndarray) -> float:
+        return density(draw)[0]
+
+    ratios = np.array(settings.map(value, draws)) - log_proposal
     ratios = ratios[np.isfinite(ratios)]
     if len(ratios) < 50:
         return np.nan

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -121,18 +122,23 @@ class Problem:
         assert isinstance(self.block, LinearBlock)
         return self.known_moments or self.block.moments(self.response)
 
-    def with_weights(self, draws: Draws, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        """Add `standard_weight` to draws of a normal problem's other variables."""
+    def with_weights(
+        self, draws: Draws, rng: np.random.Generator, each: Callable[..., Iterable[None]] = map
+    ) -> dict[str, np.ndarray]:
+        """Add `standard_weight` to draws of a normal problem's other variables. `each` maps over them."""
         block, noise_variance = self.block, self.normal.noise_variance(draws)
         weights = rng.standard_normal((len(noise_variance), block.size))
-        for index, normals in enumerate(weights):
+
+        def place(index: int) -> None:
             draw = select(draws, index)
             if isinstance(block, LinearBlock):
                 moments, variance = self.moments, np.exp(block.log_variance(draw))
             else:
                 functions, variance = block.given(draw)
                 moments = self.response.moments(len(variance), partial(_at, functions))
-            draw_standard_weights(moments, variance, noise_variance[index], normals)
+            draw_standard_weights(moments, variance, noise_variance[index], weights[index])
+
+        list(each(place, range(len(weights))))
         return {**draws, "standard_weight": weights}
 
     def derived(self, draws: Draws) -> dict[str, np.ndarray]:

@@ -82,7 +82,9 @@ def test_advi_that_runs_out_of_steps_says_so(fit, small, monkeypatch):
 def test_pareto_k_tells_a_narrow_proposal_from_a_wide_one():
     def k(sd):
         draws = Gaussian(np.zeros(3), np.full(3, sd)).draw(4000, np.random.default_rng(0))
-        return pareto_k(lambda x: (-x @ x / 2, -x), *draws)
+        return pareto_k(
+            lambda x: (-x @ x / 2, -x), *draws, Settings.checked(None, None, 2, 2, 0, False)
+        )
 
     assert k(1.2) < 0.5
     assert k(0.2) > 0.7
