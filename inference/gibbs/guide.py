@@ -64,7 +64,7 @@ def rematched(
     problem: Problem, guide: Surrogate, draws: Draws, rng: np.random.Generator
 ) -> Matched:
     """At draws from the real posterior, which can lie far from the surrogate's own."""
-    match = Matcher(problem, guide, rng)
+    match = Matcher(problem, guide, rng).start_at(draws)
     surrogate = match(problem.block.at_rows(draws))
     return _with_own_curvatures(problem, Matched(surrogate, draws, match.row_effect, True))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -64,6 +65,12 @@ class Matcher:
         self.records: list[dict[str, np.ndarray]] = []
         self.row_effect = np.zeros(problem.table.rows)  # the mean, in the last call
 
+    def start_at(self, draws: Draws) -> Self:
+        """At their spread. Over collinear inputs, a new chain would take too long to find it."""
+        if self.whole.noise.spread:
+            self.learner.chain.set_spread(draws["spread_weight"].mean(axis=0))
+        return self
+
     def __call__(self, f: np.ndarray) -> Surrogate:
         """From rows x draws. Curvatures are averaged in units of each draw's own noise."""
         chain, count = self.whole, f.shape[1]
@@ -107,7 +114,7 @@ def matched_to(problem: Problem, draws: Draws) -> Surrogate:
     most = _MATCHED_DRAWS if problem.table.rows < 100_000 else _MATCHED_DRAWS // 10
     few = select(draws, slice(None, None, max(len(draws["noise_sd"]) // most, 1)))
     match = Matcher(problem, first_surrogate(problem), np.random.default_rng(0))
-    return match(problem.block.at_rows(few))
+    return match.start_at(few)(problem.block.at_rows(few))
 
 
 def match_in_rounds(

@@ -95,8 +95,11 @@ class NoiseChain:
 
     def follow(self, other: NoiseChain) -> None:
         """Take the variables of a chain over other rows."""
-        self.variables, self.spread_weight = other.variables, other.spread_weight
-        self.spread = np.exp(self.spread_weight @ self._design)
+        self.variables = other.variables
+        self.set_spread(other.spread_weight)
+
+    def set_spread(self, weight: np.ndarray) -> None:
+        self.spread_weight, self.spread = weight, np.exp(weight @ self._design)
 
     @np.errstate(all="ignore")  # proposals probe extremes, and what is not finite is rejected
     def step(self, f: np.ndarray, tuning: bool, intercept: float = 0.0) -> float:
@@ -105,8 +108,7 @@ class NoiseChain:
         if not self._widths.size:
             return 0.0
         if self._spread_step:
-            self.spread_weight = self._spread_step.step(self.spread_weight, self._by_spread, tuning)
-            self.spread = np.exp(self.spread_weight @ self._design)
+            self.set_spread(self._spread_step.step(self.spread_weight, self._by_spread, tuning))
         place = self.given_f.place_of(f, self.effect) if self.noise.effects else None
         density, moved = self._log_density(f, place, self.variables, self.spread)[0], intercept
         count = min(len(self._design), _SPREAD_WEIGHTS_A_STEP) * (not self._spread_step)

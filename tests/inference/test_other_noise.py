@@ -11,10 +11,14 @@ import xarray as xr
 from joblib import Parallel
 from pymc_relevance.inference.gibbs import corrected, legs, sampler
 from pymc_relevance.inference.gibbs.corrected import CorrectedChain
-from pymc_relevance.inference.gibbs.guide import by_sweeps
+from pymc_relevance.inference.gibbs.guide import by_sweeps, rematched
 from pymc_relevance.inference.gibbs.lone_rows import find_lone_rows, jump
+from pymc_relevance.inference.results import flatten
 from pymc_relevance.inference.rotation import Rotation
+from pymc_relevance.inference.settings import Settings
+from pymc_relevance.inference.surrogate.matching import matched_to
 from pymc_relevance.inference.surrogate.spread_step import SpreadStep
+from pymc_relevance.tables.preparation import prepare
 from scipy import stats
 from scipy.special import softmax
 
@@ -210,6 +214,21 @@ def test_jumps_weigh_an_outlier_against_a_rare_levels_effect_as_quadrature_does(
     assert 0.1 < expected < 0.9
     assert np.mean(large) == pytest.approx(expected, abs=0.06)
     np.testing.assert_allclose(noise.f, state.weight @ chain.functions, atol=1e-9)
+
+
+def test_a_surrogate_matched_to_draws_has_their_spread_over_collinear_inputs():
+    rng = np.random.default_rng(0)
+    a, gap, noise = rng.normal(size=(3, 1500))
+    table = pd.DataFrame({"a": a, "b": a + 0.1 * gap, "y": a + np.exp(0.4 * gap) * noise})
+    problem = pmr.SparseAnova(order=1, spread=["a", "b"]).problem(prepare(table, "y"))
+    draws = flatten(next(sampler.run(problem, Settings.checked(100, 100, 1, 1, 0, False))))
+    logs = np.log(problem.noise.spread_at(problem.table.values, draws))
+    assert np.corrcoef(logs.mean(axis=1), gap)[0, 1] > 0.8
+
+    guide = by_sweeps(problem, rng, rounds=2).surrogate
+    for matched in matched_to(problem, draws), rematched(problem, guide, draws, rng).surrogate:
+        error = (np.log(matched.spread) - logs.mean(axis=1)) / logs.std(axis=1)
+        assert np.sqrt(np.mean(error**2)) < 1  # posterior sd
 
 
 def test_the_spreads_joint_step_agrees_with_importance_sampling():
