@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from ..inference.results import flatten
-from ..inference.settings import THRESHOLD
+from ..inference.settings import MIN_ESS, THRESHOLD
 from ..models.algebra.chunks import Draws
 from ..models.core.problem import Problem
 from ..tables.errors import listing
@@ -17,7 +17,6 @@ from .summaries import SURE, convergence
 MAX_R_HAT = 1.01
 # Among hundreds of R-hats, one in a hundred may pass that by chance, up to this.
 _STRAY_R_HAT, _FOR_EACH_STRAY = 1.02, 100
-MIN_ESS = 400
 # The part of the draws that may diverge before it is more than a stray one.
 MAX_DIVERGING = 0.001
 MAX_PARETO_K = 0.7

@@ -17,7 +17,7 @@ from ..inference.pilot.options import Selected, select_options
 from ..inference.progress import showing_compilation
 from ..inference.results import flatten
 from ..inference.selection.select import select_subset
-from ..inference.settings import Settings, one_blas_thread
+from ..inference.settings import MIN_ESS, Settings, one_blas_thread
 from ..inference.streaming import infer_in_passes, over_all_rows
 from ..models.core.model import Model
 from ..models.sparse_anova import SparseAnova
@@ -28,7 +28,7 @@ from ..tables.preparation import prepare
 from ..tables.roles import Grouping, Timing
 from ..tables.table import Table
 from ..tables.target import Censor
-from .diagnostics import MIN_ESS, ConvergenceWarning
+from .diagnostics import ConvergenceWarning
 from .fit import Fit
 from .source import as_source
 

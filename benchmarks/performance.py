@@ -22,7 +22,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from protocol import FRIEDMAN_TERMS, fit, scores, show, timed
+from protocol import FRIEDMAN_TERMS, fit, public, scores, show, timed
 
 import pymc_relevance as pmr
 
@@ -77,18 +77,33 @@ def warm():
     fit(pmr.load_example("auto-mpg").head(100), draws=200)
 
 
+def one_table(name, table, seeds=1):
+    """The median over the seeds."""
+    runs = []
+    for seed in range(seeds):
+        with timed() as spent:
+            diagnostics = fit(table, seed).diagnostics()
+        print(f"{name}, {spent.wall:.0f} s. {diagnostics}", file=sys.stderr, flush=True)
+        runs.append((spent.wall, diagnostics.ok))
+    seconds, ok = np.transpose(runs)
+    row = {"ok": ok.all(), "least": seconds.min(), "most": seconds.max()}
+    show(name, [row | beside_ebm(table, np.median(seconds))])
+
+
 def tables():
-    """Each is the median over some seeds."""
     warm()
     for name, seeds in {"friedman": 5, "auto-mpg": 5, "boston": 1, "concrete": 1}.items():
-        table, runs = pmr.load_example(name), []
-        for seed in range(seeds):
-            with timed() as spent:
-                ok = fit(table, seed).diagnostics().ok
-            runs.append((spent.wall, ok))
-        seconds, ok = np.transpose(runs)
-        row = {"ok": ok.all(), "least": seconds.min(), "most": seconds.max()}
-        show(name, [row | beside_ebm(table, np.median(seconds))])
+        one_table(name, pmr.load_example(name), seeds)
+
+
+def diamonds():
+    warm()
+    one_table("diamonds", public("ggplot2", "diamonds", "price"))
+
+
+def ames():
+    warm()
+    one_table("ames", public("openintro", "ames", "price").drop(columns=["Order", "PID"]))
 
 
 def one_size(rows, inputs, with_the_rest):
@@ -197,9 +212,8 @@ def kernel_machines():
 
 
 if __name__ == "__main__":
-    parts = {
-        p.__name__: p for p in (tables, sizes, after_a_long_fit, shares, gradients, kernel_machines)
-    }
+    every = tables, diamonds, ames, sizes, after_a_long_fit, shares, gradients, kernel_machines
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--delve", help="a DELVE set as CSV, with its target last")
     parser.add_argument("--patience", type=float, default=2.5)

@@ -14,12 +14,13 @@ from ..models.core.structures import HasTermPrior
 from .gibbs.guide import from_anova
 from .laplace import fit_normal
 from .results import flatten, to_datatree
-from .settings import Settings
+from .settings import MIN_ESS, Settings
 from .surrogate.matching import Matched, SampledNoise, match_in_rounds, with_noise
 from .surrogate.noise_chain import NoiseChain
 from .surrogate.surrogate import Surrogate
 
 _MOST_REFITS, _REFIT_DRAWS, _EVIDENCE_DRAWS = 12, 50, 50
+_AMPLE_ESS = 2 * MIN_ESS  # which R-hat needs, to pass as well
 
 
 def match_surrogate(problem: Problem, settings: Settings) -> Matched:
@@ -47,13 +48,17 @@ def with_real_noise(
     """`run` a method on the problem as it is `posed` under the surrogate, and add the real noise."""
     rng = np.random.default_rng(settings.seed + 1)
     noises: list[_NoiseGivenF] = []
+    has_mixed = False
     for normal in run(posed, replace(settings, wants_pareto_k=False)):
         count, sweeps = normal["posterior"].sizes["chain"], normal.attrs.get("sweeps_a_draw")
         noises = noises or [
             _NoiseGivenF(problem, matched.surrogate, own) for own in rng.spawn(count)
         ]
+        # A step for each sweep, or two for a spread, until the noise has mixed. It never holds f back.
+        steps = 1 if has_mixed else (sweeps or 1) * (1 + bool(problem.spread))
         jobs = [
-            partial(noises[i].draw, flatten(normal.isel(chain=[i])), sweeps) for i in range(count)
+            partial(noises[i].draw, flatten(normal.isel(chain=[i])), sweeps, steps)
+            for i in range(count)
         ]
         idata = to_datatree(problem, settings.map(call, jobs))
         if "sample_stats" in normal:
@@ -68,6 +73,14 @@ def with_real_noise(
             "surrogate": "converged" if matched.converged else "unconverged",
         }
         yield idata
+        has_mixed = bool(sweeps) and _effective_draws(idata["posterior"]["noise_sd"]) > _AMPLE_ESS
+
+
+def _effective_draws(by_chain: xr.DataArray) -> float:
+    from arviz_stats.base import array_stats
+
+    with np.errstate(divide="ignore", invalid="ignore"):  # under a link it may be constant
+        return float(array_stats.ess(by_chain.values, method="bulk"))
 
 
 class _NoiseGivenF:
@@ -77,16 +90,13 @@ class _NoiseGivenF:
         self.block, self.noise = problem.block, SampledNoise(problem, guide, rng)
         self.records: dict[int, dict[str, np.ndarray]] = {}
 
-    def draw(self, draws: Draws, sweeps_a_draw: int | None) -> dict[str, np.ndarray]:
+    def draw(self, draws: Draws, sweeps_a_draw: int | None, steps: int) -> dict[str, np.ndarray]:
         records, rows = self.records if sweeps_a_draw else {}, self.noise.rows
         sweeps = (sweeps_a_draw or 1) * np.arange(1, len(draws["noise_sd"]) + 1)
         new = np.flatnonzero(~np.isin(sweeps, list(records)))
-        # As many steps as sweeps, or a longer run would not mix the noise better. A spread mixes slowest.
-        has_spread = bool(self.noise.chain.noise.spread)
-        steps = (sweeps_a_draw or 1) * (1 + has_spread)
         for part in chunks(len(new), len(rows)):
             functions = self.block.at_rows(select(draws, new[part]), rows).T.copy()
-            if has_spread and not records:
+            if self.noise.chain.noise.spread and not records:
                 self.noise.tune_at(functions[0])
             for sweep, f in zip(sweeps[new[part]], functions, strict=True):
                 records[sweep] = [self.noise.draw(f) for _ in range(steps)][-1]

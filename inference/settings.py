@@ -17,6 +17,7 @@ from .progress import progress_bar
 DEFAULT_DRAWS, DEFAULT_TUNE, LEAST_DRAWS = 1000, 500, 4
 MOST_CHAINS, MOST_STEPS = 256, 10**6  # the steps are over all the chains
 THRESHOLD = 0.005  # the share of the variance under which an effect is negligible
+MIN_ESS = 400
 # Past this many rows, a sampler runs on the surrogate unless the noise is independent and normal.
 MOST_EXACT_ROWS = 25_000
 
