@@ -107,14 +107,16 @@ def is_sorted_by_target(target: np.ndarray) -> bool:
 
 def _is_sorted(values: np.ndarray) -> bool:
     """Throughout, or in runs. One or two steps may be events in a series."""
-    changes = np.diff(rankdata(values[~np.isnan(values)]))
-    rare, common = sorted((changes[changes > 0], -changes[changes < 0]), key=len)
+    values = values[~np.isnan(values)]
+    steps = values[1:] > values[:-1], values[1:] < values[:-1]
+    rare, common = sorted(map(np.flatnonzero, steps), key=len)
     count = len(rare) + len(common)
-    is_in_runs = (
-        len(common) >= max(_IN_RUNS * count, len(rare) + 3 * np.sqrt(count))
-        and rare.sum() >= _RETURNING * common.sum()
-    )
-    return bool(len(common) >= 3 and (len(common) >= _SORTED * count or is_in_runs))
+    if len(common) >= max(_SORTED * count, 3):
+        return True
+    if len(common) < max(_IN_RUNS * count, len(rare) + 3 * np.sqrt(count), 3):
+        return False
+    changes = np.abs(np.diff(rankdata(values)))
+    return bool(changes[rare].sum() >= _RETURNING * changes[common].sum())
 
 
 def likeness(values: np.ndarray, pairs: tuple[np.ndarray, np.ndarray]) -> float:

@@ -16,6 +16,8 @@ from .compiling import compiled
 from .evidence import Moments, Posterior, accumulate, moments_of, through_basis
 
 _NONE, _NO_PLACES = np.empty(0), np.empty(0, dtype=np.int64)
+# Past so many functions a chunk keeps its length, or adding up the Gram matrices would take the time.
+_WIDE = 1000
 
 
 class Covariance(NamedTuple):
@@ -123,7 +125,7 @@ class Covariance(NamedTuple):
                 sparse.add_totals(taken, self.effect[part], self.loading[part], both)
             return moments_of(np.ascontiguousarray(functions), target)
 
-        total = accumulate(map(of, chunks(rows, width // 4)))
+        total = accumulate(map(of, chunks(rows, min(width, _WIDE))))
         if not taken.size:
             return total
         sparse.solve(self.starts, self.rows, self.factor, taken, False)

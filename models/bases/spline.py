@@ -105,13 +105,21 @@ def spread_evenly(positions: np.ndarray, count: int) -> np.ndarray:
 def _moments(
     cardinal: CubicSpline, levels: np.ndarray, mass: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    mean, second = 0.0, 0.0
-    for start in range(0, len(levels), 50_000):
-        part = slice(start, start + 50_000)
-        functions = cardinal(levels[part])
-        mean = mean + mass[part] @ functions
-        second = second + (functions.T * mass[part]) @ functions
-    return np.asarray(mean), second - np.outer(mean, mean)
+    """Between two knots, a spline is a blend of its heights and second derivatives at those two."""
+    knots, intervals = cardinal.x, np.arange(len(cardinal.x) - 1)
+    own = np.searchsorted(knots, levels, side="right").clip(max=len(intervals)) - 1
+    width = np.diff(knots)
+    after = (levels - knots[own]) / width[own]
+    before = 1 - after
+    blend = np.stack([before, after, before * (before**2 - 1), after * (after**2 - 1)])
+    firsts = np.searchsorted(own, intervals)
+    totals = np.array([np.add.reduceat(blend * (mass * one), firsts, axis=1) for one in blend])
+
+    heights, second, scale = np.eye(len(knots)), cardinal(knots, 2), width[:, None] ** 2 / 6
+    ends = np.stack([heights[:-1], heights[1:], scale * second[:-1], scale * second[1:]])
+    mean = np.tensordot(totals[0] + totals[1], ends)
+    products = np.tensordot(ends, np.einsum("abi,bif->aif", totals, ends), ((0, 1), (0, 1)))
+    return mean, products - np.outer(mean, mean)
 
 
 def _curvature(cardinal: CubicSpline, knots: np.ndarray, blend: np.ndarray) -> np.ndarray:
