@@ -28,7 +28,8 @@ def match_surrogate(problem: Problem, settings: Settings) -> Matched:
     start = from_anova(problem, rng)
     if isinstance(problem.block, HasTermPrior):
         return start
-    quick, last = settings.interim(_REFIT_DRAWS), {}
+    quick = settings.interim(_REFIT_DRAWS)
+    last: dict[str, np.ndarray] = {}
 
     def sample(current: Surrogate) -> Draws:
         draws = flatten(fit_normal(current.pose(problem), quick, last))
@@ -73,14 +74,15 @@ def with_real_noise(
             "surrogate": "converged" if matched.converged else "unconverged",
         }
         yield idata
-        has_mixed = bool(sweeps) and _effective_draws(idata["posterior"]["noise_sd"]) > _AMPLE_ESS
+        noise_sd = idata["posterior"]["noise_sd"].values
+        has_mixed = bool(sweeps) and _effective_draws(noise_sd) > _AMPLE_ESS
 
 
-def _effective_draws(by_chain: xr.DataArray) -> float:
+def _effective_draws(by_chain: np.ndarray) -> float:
     from arviz_stats.base import array_stats
 
     with np.errstate(divide="ignore", invalid="ignore"):  # under a link it may be constant
-        return float(array_stats.ess(by_chain.values, method="bulk"))
+        return float(array_stats.ess(by_chain, method="bulk"))
 
 
 class _NoiseGivenF:

@@ -9,14 +9,16 @@ import pymc as pm
 import pytest
 import xarray as xr
 from joblib import Parallel
+from pymc_relevance.inference import indirect
 from pymc_relevance.inference.gibbs import corrected, legs, sampler
 from pymc_relevance.inference.gibbs.corrected import CorrectedChain
 from pymc_relevance.inference.gibbs.guide import by_sweeps, rematched
 from pymc_relevance.inference.gibbs.lone_rows import find_lone_rows, jump
+from pymc_relevance.inference.methods import infer
 from pymc_relevance.inference.results import flatten
 from pymc_relevance.inference.rotation import Rotation
 from pymc_relevance.inference.settings import Settings
-from pymc_relevance.inference.surrogate.matching import matched_to
+from pymc_relevance.inference.surrogate.matching import SampledNoise, matched_to
 from pymc_relevance.inference.surrogate.spread_step import SpreadStep
 from pymc_relevance.tables.preparation import prepare
 from scipy import stats
@@ -260,3 +262,21 @@ def test_chains_that_move_to_processes_give_the_same_draws(fit, monkeypatch):
     monkeypatch.setattr(legs, "Parallel", lambda *a, **k: started.append(a) or Parallel(*a, **k))
     xr.testing.assert_equal(fit(table, cores=2, **options).idata, alone.idata)
     assert len(started) >= 2  # in tuning and in sampling
+
+
+@pytest.mark.parametrize(("ample", "steps_a_draw"), [(0, 1), (np.inf, 2)])
+def test_under_a_surrogate_the_noise_takes_a_step_a_sweep_until_it_has_mixed(
+    small, monkeypatch, ample, steps_a_draw
+):
+    monkeypatch.setattr(sampler, "MOST_EXACT_ROWS", 0)
+    monkeypatch.setattr(indirect, "_AMPLE_ESS", ample)
+    problem = pmr.SparseAnova(order=1, likelihood="student-t").problem(prepare(small, "y"))
+    results = infer("gibbs", problem, Settings.checked(50, 20, 2, 1, 0, False))
+    first, steps, draw = next(results), [], SampledNoise.draw
+    monkeypatch.setattr(SampledNoise, "draw", lambda *given: steps.append(1) or draw(*given))
+    longer = next(results)
+
+    old, new = (own["posterior"]["noise_sd"].values for own in (first, longer))
+    np.testing.assert_array_equal(new[:, :25], old[:, 1::2])
+    assert longer.attrs["sweeps_a_draw"] == 2
+    assert len(steps) == steps_a_draw * new[:, 25:].size > 0
