@@ -74,7 +74,7 @@ def with_real_noise(
             "surrogate": "converged" if matched.converged else "unconverged",
         }
         yield idata
-        noise_sd = idata["posterior"]["noise_sd"].values
+        noise_sd = np.asarray(idata["posterior"]["noise_sd"])
         has_mixed = bool(sweeps) and _effective_draws(noise_sd) > _AMPLE_ESS
 
 
