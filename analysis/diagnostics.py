@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ..inference.convergence import convergence
 from ..inference.results import flatten
 from ..inference.settings import MIN_ESS, THRESHOLD
 from ..models.algebra.chunks import Draws
 from ..models.core.problem import Problem
 from ..tables.errors import listing
-from .summaries import SURE, convergence
+from .summaries import SURE
 
 MAX_R_HAT = 1.01
 # Among hundreds of R-hats, one in a hundred may pass that by chance, up to this.

@@ -11,6 +11,7 @@ import xarray as xr
 from ..models.algebra.chunks import Draws, chunks, select
 from ..models.core.problem import Problem
 from ..models.core.structures import HasTermPrior
+from .convergence import convergence
 from .gibbs.guide import from_anova
 from .laplace import fit_normal
 from .results import flatten, to_datatree
@@ -74,15 +75,8 @@ def with_real_noise(
             "surrogate": "converged" if matched.converged else "unconverged",
         }
         yield idata
-        noise_sd = np.asarray(idata["posterior"]["noise_sd"])
-        has_mixed = bool(sweeps) and _effective_draws(noise_sd) > _AMPLE_ESS
-
-
-def _effective_draws(by_chain: np.ndarray) -> float:
-    from arviz_stats.base import array_stats
-
-    with np.errstate(divide="ignore", invalid="ignore"):  # under a link it may be constant
-        return float(array_stats.ess(by_chain, method="bulk"))
+        noise_sd = np.reshape(idata["posterior"]["noise_sd"].values, (1, -1))
+        has_mixed = bool(sweeps) and convergence(noise_sd, count)["ess_bulk"].item() > _AMPLE_ESS
 
 
 class _NoiseGivenF:

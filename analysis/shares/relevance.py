@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
+from ...inference.convergence import convergence
 from ...models.algebra.chunks import Draws
 from ...models.algebra.covariance import Covariance
 from ...models.algebra.response import Response
@@ -15,7 +16,7 @@ from ...models.blocks.remainder import RemainderBlock
 from ...models.blocks.terms import TermBlock
 from ...models.core.problem import Problem
 from ...tables.errors import InputError, unknown
-from ..summaries import convergence, summarise
+from ..summaries import summarise
 from .explicit_terms import ExplicitTerms
 from .remainder import TermsAndRemainder
 from .shuffling import Shuffling

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numba import vectorize
+from numba.extending import register_jitable
 from scipy.special import stdtr, stdtrit
 
 from ..priors import Gamma
@@ -56,7 +57,7 @@ class StudentT(Additive):
     def variance(self, size: Any, draws: Any, math: Any = NUMPY) -> Any:
         """Of the t's noise cut off at `clip` scales. Gross errors are no part of it."""
         freedom = draws["degrees_of_freedom"][..., None]
-        fall = (freedom + 1) / 2 * math.log(1 + (self.clip * _NODES) ** 2 / freedom)
+        fall = _fall(self.clip * _NODES, freedom, math.log)
         density = math.exp(_log_height(freedom, math) - fall)
         inside = (density * _WEIGHTS * (1 - _NODES**2)).sum(axis=-1) * self.clip
         return (size * self.clip) ** 2 * (1 - inside)
@@ -89,10 +90,16 @@ def _log_height(freedom: Any, math: Any = NUMPY) -> Any:
     )
 
 
+@register_jitable
+def _fall(distance: Any, freedom: Any, log: Any) -> Any:
+    """Of its log density, from that height."""
+    return (freedom + 1) / 2 * log(1 + distance**2 / freedom)
+
+
 def _log_mixture(
     residual: float, size: float, freedom: float, log_height: float, gross_part: float
 ) -> float:
-    fall = (freedom + 1) / 2 * np.log(1 + (residual / size) ** 2 / freedom)
+    fall = _fall(residual / size, freedom, np.log)
     gross = gross_part * GROSS_SCALE / np.pi / (GROSS_SCALE**2 + residual**2)
     return np.log(np.exp(log_height - fall) / size + gross + 1e-300)
 
