@@ -1,7 +1,7 @@
 """`pmr.fit`: check the table, select the model's options, infer, and add the shares."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from functools import wraps
 from importlib.metadata import version
@@ -202,13 +202,21 @@ def _run(
         if partitions
         else infer(method, problem, settings)
     )
-    if "interrupted" in (first := next(results)).attrs:
-        return result_of(first)
-    if selected.fallback and selected.hides_signal(problem, flatten(first)):
+    if "interrupted" in (idata := next(results)).attrs:
+        return result_of(idata)
+    if selected.fallback and selected.hides_signal(problem, flatten(idata)):
         return _run(selected.fallback, table, partitions, settings, arguments)
-    if not settings.draws_are_open:
-        return result_of(first)
-    return _until_converged(result_of(first), map(result_of, results), result_of, settings)
+    result = result_of(idata)
+    try:
+        while _is_worth_going_on(result, settings):
+            if (idata := next(results, idata)) is result.idata:
+                break
+            del result  # on a wide table, two fits at once would set the peak of memory
+            result = result_of(idata)
+    except KeyboardInterrupt:
+        idata.attrs["interrupted"] = 1
+        return result_of(idata)
+    return result
 
 
 # For callers that report a failure to converge in their own way.
@@ -225,27 +233,12 @@ def _in_memory(data: Data, model: Model, groups: Grouping) -> tuple[Data, Partit
     return sample, None if is_whole else partitions
 
 
-def _until_converged(
-    result: Fit,
-    further: Iterator[Fit],
-    result_of: Callable[[xr.DataTree], Fit],
-    settings: Settings,
-) -> Fit:
-    """Take further fits while they could have enough effective draws."""
-    try:
-        while not result.diagnostics().ok and _reach(result, settings) >= _WORTH_A_TRY:
-            if not (better := next(further, None)):
-                break
-            result = better
-    except KeyboardInterrupt:
-        result.idata.attrs["interrupted"] = 1
-        return result_of(result.idata)
-    return result
-
-
-def _reach(result: Fit, settings: Settings) -> float:
-    """The effective draws that the longest run would have at this rate. Gibbs can only run longer."""
+def _is_worth_going_on(result: Fit, settings: Settings) -> bool:
+    """Gibbs can only run longer, so its longest run must promise enough effective draws at this rate."""
+    if not settings.draws_are_open or result.diagnostics().ok:
+        return False
     if result.method != "gibbs":
-        return np.inf
+        return True
     sweeps = result.idata["posterior"].sizes["draw"] * result.idata.attrs.get("sweeps_a_draw", 1)
-    return float(result.diagnostics().table["ess_bulk"].min() / sweeps * LONGEST * settings.draws)
+    rate = result.diagnostics().table["ess_bulk"].min() / sweeps
+    return bool(rate * LONGEST * settings.draws >= _WORTH_A_TRY)

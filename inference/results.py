@@ -16,14 +16,14 @@ def to_datatree(
     """From each chain's draws of the joint model's free variables."""
     completed = [{**draws, **problem.derived(draws)} for draws in chains]
     dims = problem.block.dims | problem.noise.dims
+    positions = {"chain": range(len(chains)), "draw": range(len(completed[0]["noise_sd"]))}
     variables = {
         name: (
             ("chain", "draw", *dims.get(name, ())),
-            np.stack([draws[name] for draws in completed]),
+            np.stack([draws.pop(name) for draws in completed]),  # freed as they are copied
         )
-        for name in completed[0]
+        for name in list(completed[0])
     }
-    positions = {"chain": range(len(chains)), "draw": range(len(completed[0]["noise_sd"]))}
     table = problem.table
     name, target = observed_data(table)
     observed = {"y": ("row", table.target), name: ("row", target)}

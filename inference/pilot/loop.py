@@ -38,7 +38,10 @@ def improve(
     proposers: Mapping[str, Proposer],
     each: Callable[..., Iterable[Trial]],
 ) -> tuple[list[Trial], pd.DataFrame]:
-    """The trials that were taken, and a row for each change that was tried. `each` maps, side by side."""
+    """The last trial that was taken under each set of options, and a row for each change that was tried.
+
+    `each` maps, side by side.
+    """
     current, tried = start, [start.model]
     path = [current]
     history: list[tuple[Any, ...]] = []
@@ -80,7 +83,9 @@ def improve(
                     )
                 )
         unchanged, current = (unchanged + 1) * (best is current), best
-        path += [] if unchanged else [best]
+        if _options(path[-1].model) == _options(best.model):
+            path.pop()  # trials are large
+        path.append(best)
     return path, pd.DataFrame(history, columns=["topic", "model", "gain", "price", "taken"])
 
 

@@ -116,7 +116,7 @@ def select_options(
         path, history = improve(Trial(probe, sample), sample, offers, each)
         if last_offers:
             more, later = improve(path[-1], sample, last_offers, each)
-            path, history = path + more[1:], pd.concat([history, later]) if len(later) else history
+            path, history = path[:-1] + more, pd.concat([history, later]) if len(later) else history
 
     def selected(trial: Trial) -> Selected:
         own = trial.model if anova is asked else _with_noise_of(trial, model, is_free)

@@ -1,7 +1,10 @@
 import _thread
 import signal
+import weakref
 
 import pytest
+from pymc_relevance.analysis import diagnostics, pipeline
+from pymc_relevance.inference.gibbs import sampler
 from tqdm import tqdm
 
 import pymc_relevance as pmr
@@ -47,3 +50,37 @@ def test_ctrl_c_before_any_draw_is_passed_on(fit, small, ctrl_c):
     ctrl_c("Tuning", 100)
     with pytest.raises(KeyboardInterrupt):
         fit(small)
+
+
+@pytest.fixture
+def fits_in_turn(monkeypatch):
+    """A fit that is never enough. For each that is made: its draws, and whether an earlier one lives."""
+    made, seen, build = [], [], pipeline.Fit
+
+    def watched(model, problem, idata, notes):
+        seen.append((idata["posterior"].sizes["draw"], any(own() for own in made)))
+        made.append(weakref.ref(result := build(model, problem, idata, notes)))
+        return result
+
+    monkeypatch.setattr(pipeline, "Fit", watched)
+    monkeypatch.setattr(diagnostics, "MIN_ESS", 10**6)
+    return seen
+
+
+def test_ctrl_c_while_chains_lengthen_keeps_the_last_fit_and_only_one_is_ever_held(
+    small, fits_in_turn, monkeypatch
+):
+    advance = sampler.advance
+    stages = iter(range(4))  # the tuning and two lengths pass
+
+    def interrupted(*given, **options):
+        if next(stages) == 3:
+            raise KeyboardInterrupt
+        return advance(*given, **options)
+
+    monkeypatch.setattr(sampler, "advance", interrupted)
+    model = pmr.SparseAnova(order=1, likelihood="normal")
+    with pytest.warns(pmr.ConvergenceWarning, match="interrupted"):
+        fitted = pmr.fit(small, "y", model=model, random_seed=0, progressbar=False)
+    assert fits_in_turn[:2] == [(500, False), (700, False)]
+    assert fitted.idata["posterior"].sizes["draw"] == 700
