@@ -9,8 +9,8 @@ One more fit, with default settings on one core, is of the first fold with three
 It gives their `prob`, the convergence, and the CPU time beside EBM's on the same table. EBM is stopped
 after 200 seconds, which can only count against the product.
 
---quick takes about an hour for eighteen tables of up to 2,000 rows: the held-out scores come from two
-chains of 200 draws, and EBM is only timed. The peers' results are cached in build/peers.
+--quick takes about an hour and a half for eighteen tables of up to 2,000 rows: the held-out scores come from two
+chains of 200 draws, and EBM is only timed. The peers' predictions are cached in build/peers.
 --times leaves the held-out scores out.
 """
 
@@ -137,8 +137,9 @@ def default_fit(table, seed):
 
 
 def ebm_seconds(table, seed):
+    """Never from the cache, since a machine's speed changes from run to run."""
     table = with_shuffled(table, seed)
-    return peer_fit("EBM", version(PEERS["EBM"]), table, *folds(table, seed)[0])[1]
+    return peer_fit.func("EBM", version(PEERS["EBM"]), table, *folds(table, seed)[0])[1]
 
 
 def times(table, seed):
