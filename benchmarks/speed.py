@@ -26,6 +26,8 @@ import pymc_relevance as pmr
 
 # The product's model, the plain one, its tuning steps and draws, and the tables.
 BOTH = ["friedman", "auto-mpg"]
+# By default `pm.sample` would raise the limit on BLAS threads, whose idle spinning counts as CPU time.
+SAMPLING = {"chains": 2, "cores": 2, "blas_cores": None, "quiet": True}
 PAIRS = {
     "anova": (pmr.SparseAnova(), plain.anova, 200, 300, ["friedman"]),
     "network": (pmr.ArdNetwork(), plain.network, 500, 500, BOTH),
@@ -36,7 +38,7 @@ PAIRS = {
 def plain_speed(build, table, tune, draws, seed=0):
     standard = ((table - table.mean()) / table.std()).to_numpy()
     with timed() as spent, threadpool_limits(1), build(standard[:, :-1], standard[:, -1]):
-        idata = pm.sample(draws, tune=tune, chains=2, cores=2, random_seed=seed, quiet=True)
+        idata = pm.sample(draws, tune=tune, random_seed=seed, **SAMPLING)
     return float(az.ess(idata, var_names="relevance")["relevance"].min()), spent.cpu
 
 

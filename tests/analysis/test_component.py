@@ -20,7 +20,7 @@ def test_a_block_in_a_hierarchical_poisson_model_finds_the_inputs():
     with pm.Model(coords={"input": ["mine"], "row": range(3)}):
         offset = pm.Normal("offset", 0, pm.HalfNormal("offset_sd"), shape=10)
         pm.Poisson("y", pm.math.exp(block.prior("f") + offset[site]), observed=counts)
-        idata = pm.sample(200, tune=300, chains=2, random_seed=0, quiet=True)
+        idata = pm.sample(200, tune=300, chains=2, blas_cores=None, random_seed=0, quiet=True)
     result = pmr.from_idata(idata, block)
     table = result.relevance()
     assert list(table.index) == list("abc")

@@ -46,7 +46,9 @@ def test_the_prior_predictive_has_named_dims(small):
 @pytest.mark.longest
 def test_plain_sampling_matches_the_tuned_fit(small, small_fit, assert_agree):
     with pmr.SparseAnova().build(small, target="y"):
-        plain = pm.sample(chains=4, cores=2, target_accept=0.95, random_seed=0, quiet=True)
+        plain = pm.sample(
+            chains=4, cores=2, blas_cores=None, target_accept=0.95, random_seed=0, quiet=True
+        )
         predictive = pm.sample_posterior_predictive(plain, random_seed=0, progressbar=False)
     with small_fit.pymc_model:
         tuned = pm.compute_deterministics(
