@@ -197,6 +197,11 @@ def _run(
             idata["pilot"] = xr.Dataset({k: ("trial", own.tolist()) for k, own in history.items()})
         return Fit(model, problem, idata, notes + idata.attrs.get("notes", "").splitlines())
 
+    def final_result_of(idata: xr.DataTree) -> Fit | None:
+        """One that is to be replaced is not kept: on a wide table it would set the peak of memory."""
+        result = result_of(idata)
+        return None if _is_worth_going_on(result, settings) else result
+
     results = (
         infer_in_passes(method, problem, partitions, settings)
         if partitions
@@ -206,17 +211,15 @@ def _run(
         return result_of(idata)
     if selected.fallback and selected.hides_signal(problem, flatten(idata)):
         return _run(selected.fallback, table, partitions, settings, arguments)
-    result = result_of(idata)
+    if result := final_result_of(idata):
+        return result
     try:
-        while _is_worth_going_on(result, settings):
-            if (idata := next(results, idata)) is result.idata:
-                break
-            del result  # on a wide table, two fits at once would set the peak of memory
-            result = result_of(idata)
+        for idata in results:
+            if result := final_result_of(idata):
+                return result
     except KeyboardInterrupt:
         idata.attrs["interrupted"] = 1
-        return result_of(idata)
-    return result
+    return result_of(idata)
 
 
 # For callers that report a failure to converge in their own way.

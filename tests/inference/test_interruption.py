@@ -82,5 +82,5 @@ def test_ctrl_c_while_chains_lengthen_keeps_the_last_fit_and_only_one_is_ever_he
     model = pmr.SparseAnova(order=1, likelihood="normal")
     with pytest.warns(pmr.ConvergenceWarning, match="interrupted"):
         fitted = pmr.fit(small, "y", model=model, random_seed=0, progressbar=False)
-    assert fits_in_turn[:2] == [(500, False), (700, False)]
+    assert fits_in_turn == [(500, False), (700, False), (700, False)]
     assert fitted.idata["posterior"].sizes["draw"] == 700
