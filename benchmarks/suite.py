@@ -9,7 +9,7 @@ One more fit, with default settings on one core, is of the first fold with three
 It gives their `prob`, the convergence, and the CPU time beside EBM's on the same table. EBM is stopped
 after 200 seconds, which can only count against the product.
 
---quick takes about an hour and a half for eighteen tables of up to 2,000 rows: the held-out scores come from two
+--quick takes about 90 minutes for eighteen tables of up to 2,000 rows: the held-out scores come from two
 chains of 200 draws, and EBM is only timed. The peers' predictions are cached in build/peers.
 --times leaves the held-out scores out.
 """
