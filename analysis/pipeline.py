@@ -1,5 +1,6 @@
 """`pmr.fit`: check the table, select the model's options, infer, and add the shares."""
 
+import gc
 import warnings
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
@@ -215,6 +216,7 @@ def _run(
         return result
     try:
         for idata in results:
+            gc.collect()  # a DataTree is a cycle of references, so the last one would linger
             if result := final_result_of(idata):
                 return result
     except KeyboardInterrupt:

@@ -75,7 +75,7 @@ def with_real_noise(
             "surrogate": "converged" if matched.converged else "unconverged",
         }
         yield idata
-        noise_sd = np.reshape(idata["posterior"]["noise_sd"].values, (1, -1))
+        noise_sd = flatten(idata)["noise_sd"][None]
         has_mixed = bool(sweeps) and convergence(noise_sd, count)["ess_bulk"].item() > _AMPLE_ESS
 
 

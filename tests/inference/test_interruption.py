@@ -54,12 +54,13 @@ def test_ctrl_c_before_any_draw_is_passed_on(fit, small, ctrl_c):
 
 @pytest.fixture
 def fits_in_turn(monkeypatch):
-    """A fit that is never enough. For each that is made: its draws, and whether an earlier one lives."""
+    """A fit that is never enough. For each that is made: its draws, and whether earlier ones linger."""
     made, seen, build = [], [], pipeline.Fit
 
     def watched(model, problem, idata, notes):
-        seen.append((idata["posterior"].sizes["draw"], any(own() for own in made)))
-        made.append(weakref.ref(result := build(model, problem, idata, notes)))
+        lingers = any(own() is not None and own() is not idata for own in made)
+        seen.append((idata["posterior"].sizes["draw"], lingers))
+        made.extend(map(weakref.ref, (result := build(model, problem, idata, notes), idata)))
         return result
 
     monkeypatch.setattr(pipeline, "Fit", watched)
