@@ -42,6 +42,7 @@ def new_rows(kind):
 
 
 @pytest.mark.parametrize("kind", hard.KINDS)
+@pytest.mark.slow
 def test_the_default_finds_the_true_terms_and_covers_new_rows(kind):
     fitted, terms = fitted_on(kind)
     prob = fitted.relevance(by="term")["prob"]
@@ -105,6 +106,7 @@ def test_the_network_takes_other_outcomes(kind):
     assert set(shares.index[shares["prob"] > 0.9]) == {"x0", "x1", "x2", "x3"}
 
 
+@pytest.mark.slow
 def test_heeding_the_censoring_recovers_the_latent_function():
     new = new_rows("censored")
     heeded, ignored = (
@@ -145,6 +147,7 @@ def test_the_band_widens_past_the_data_and_holds_the_truth(fit, curve):
     assert idle[1] - idle[0] < (predicted["sd"][3] - predicted["sd"][0]) / 4
 
 
+@pytest.mark.slow
 def test_a_simulator_gives_its_sobol_indices(fit):
     x = hard.frame(np.random.default_rng(1).uniform(-np.pi, np.pi, (300, 3)))
     shares = fit(x.assign(y=hard.ishigami(x)), **SHORT).relevance(
@@ -163,6 +166,7 @@ def test_a_target_that_is_often_zero_is_not_written_off_as_outliers(fit, zeros):
     assert fitted.predict(x)["mean"].mean() == pytest.approx(table.y.mean(), rel=0.15)
 
 
+@pytest.mark.slow
 def test_a_rare_strong_effect_is_no_outlier(fit):
     rng = np.random.default_rng(0)
     table = hard.outliers(rng)[0].assign(rare=np.arange(300) % 50 == 0)

@@ -50,6 +50,7 @@ def test_irrelevant_inputs_of_a_noisy_table_are_unlikely(fit, rows):
     assert np.mean(np.array(prob) > 0.5) < 0.2
 
 
+@pytest.mark.slow
 def test_rare_events_that_are_pure_noise_have_few_likely_inputs(fit):
     tables = (normals(seed) for seed in range(3))
     prob = [fit(x.assign(y=e > 1.645), **SHORT).relevance()["prob"] for _, x, e in tables]
@@ -83,6 +84,7 @@ def test_spikes_that_an_input_predicts_stay_in_the_mean(fit):
     assert fitted.r_squared()["mean"] < 0.2
 
 
+@pytest.mark.slow
 def test_skewed_noise_gives_unbiased_means_and_lopsided_intervals(fit):
     _, x, e = normals(10, 600)
     fitted = fit(x.assign(y=x.x1 + 0.5 * x.x2 + np.exp(e)), **SHORT)
@@ -101,6 +103,7 @@ def test_one_sided_gross_errors_are_set_aside_and_counted(fit):
 
 
 @pytest.mark.parametrize("place", ["level", "tail", "corner"])
+@pytest.mark.slow
 def test_one_gross_error_that_a_term_could_fit_is_no_finding(fit, place):
     findings = fit(with_a_lone_error(10, place), **SHORT).findings()
     assert list(findings.index[findings == "matters"]) == ["x1"]
@@ -163,6 +166,7 @@ def test_a_probability_is_never_set_against_a_density(fit):
         pmr.compare(fits)
 
 
+@pytest.mark.slow
 def test_standard_errors_are_by_group_and_the_weights_count_as_parameters(fit):
     table, (_, x, e) = in_batches(10), normals(10, 240)
     fits = {n: fit(table, inputs=[n], groups="batch", **SHORT) for n in ("x1", "x2")}

@@ -26,6 +26,7 @@ def both(request, fit):
 
 
 @pytest.mark.parametrize("name", ["input_covariance", "term_covariance"])
+@pytest.mark.slow
 def test_the_error_is_below_a_quarter_of_the_posterior_sd_or_two_thousandths(both, name):
     terms, estimated = both[0], getattr(both[1], name)
     by_column = terms.weight * (terms.weight @ terms._covariance)

@@ -7,6 +7,7 @@ from pymc_relevance.inference.settings import Settings
 from scipy import stats
 
 
+@pytest.mark.slow
 def test_nuts_converges_to_the_gibbs_posterior(fit, small, small_fit, assert_agree):
     fitted = fit(small, method="nuts")
     assert fitted.diagnostics().ok

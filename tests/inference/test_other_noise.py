@@ -254,6 +254,7 @@ def test_the_spreads_joint_step_agrees_with_importance_sampling():
 
 
 @pytest.mark.filterwarnings("ignore::pymc_relevance.ConvergenceWarning")
+@pytest.mark.slow
 def test_chains_that_move_to_processes_give_the_same_draws(fit, monkeypatch):
     table, options = exactness.usual("student-t", grouped=True, spread=["b"])
     options |= {"draws": 80, "tune": 70, "chains": 2}

@@ -39,6 +39,7 @@ def test_a_table_past_a_limit_is_refused_before_it_is_allocated():
     assert ["limit" in line for line in messages.stdout.splitlines()] == [True] * 6
 
 
+@pytest.mark.slow
 def test_a_search_finds_a_pair_with_no_main_effects_among_many(quick_fit):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.uniform(-1, 1, (300, 60))).add_prefix("x")

@@ -36,6 +36,7 @@ def assert_same_posterior(streamed, whole):
 
 
 @pytest.mark.parametrize("likelihood", ["normal", "student-t", "bernoulli"])
+@pytest.mark.slow
 def test_a_parquet_data_set_gives_the_in_memory_posterior(long, tmp_path, likelihood):
     if likelihood == "bernoulli":
         long = long.assign(y=(long.y + np.random.default_rng(1).logistic(size=len(long)) > 0.5) * 1)
