@@ -70,6 +70,17 @@ def remarks(column: Input, values: np.ndarray) -> list[str]:
             f"{name} has over {MAX_LEVELS} levels, so its rarest, in {pooled} rows, count as one. "
             "Differences among those count as noise."
         )
+    if column.levels:
+        notes += _label_remarks(column)
+    if column.kind == "number" and re.search(r"(?i:^id$|[\W_]id$)|[a-z]I[Dd]$", name):
+        notes.append(
+            f"{name} is named like an identifier. If it marks batches of rows, pass it as groups."
+        )
+    return notes
+
+
+def _label_remarks(column: Input) -> list[str]:
+    name, notes = column.name, []
     labels = pd.Series([level for level in column.levels if isinstance(level, str)], dtype="str")
     words = labels[~is_written_number(labels)]
     if len(words) and 2 * len(words) < len(column.levels) and not column.pools:
@@ -83,10 +94,6 @@ def remarks(column: Input, values: np.ndarray) -> list[str]:
     if len(alike):
         notes.append(
             f"{name} has labels that differ only in case, and count as different: {listing(alike, 4)}."
-        )
-    if column.kind == "number" and re.search(r"(?i:^id$|[\W_]id$)|[a-z]I[Dd]$", name):
-        notes.append(
-            f"{name} is named like an identifier. If it marks batches of rows, pass it as groups."
         )
     return notes
 

@@ -14,7 +14,7 @@ from scipy import sparse
 from ...tables.formula import term_label
 from ...tables.table import Table
 from .imputation import Imputation, imputations
-from .marginal import Marginal, marginal
+from .marginal import Marginal, marginal_of
 from .remainder import RoughKernel
 
 # A term of many-level categories may have this many times the columns of a numeric one.
@@ -55,8 +55,8 @@ class AnovaBasis:
         `finer` has some terms' own counts."""
         finer = finer or {}
         marginals = [
-            marginal(column, values, finer.get((index,), functions), index in compressed)
-            for index, (column, values) in enumerate(zip(table.inputs, table.values.T, strict=True))
+            marginal_of(table, index, finer.get((index,), functions), index in compressed)
+            for index in range(len(table.inputs))
         ]
         products = tuple(
             (
@@ -257,6 +257,7 @@ def _products_up_to(order: int, bound: int) -> int:
     return sum(_products_up_to(order - 1, bound // first) for first in range(1, bound + 1))
 
 
+@cache
 def _rank_bound(order: int, count: int) -> int:
     bound = 1
     while _products_up_to(order, bound + 1) <= count:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ...tables.table import Table
-from .marginal import Marginal, marginal
+from .marginal import Marginal, marginal_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Features:
         """With `compressed`, a number is a blend of its values and its ranks."""
         return cls(
             tuple(table.inputs[i].name for i in inputs),
-            tuple(marginal(table.inputs[i], table.values[:, i], 1, compressed) for i in inputs),
+            tuple(marginal_of(table, i, 1, compressed) for i in inputs),
         )
 
     @cached_property

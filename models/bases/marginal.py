@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from weakref import finalize
 
 import numpy as np
 
 from ...tables.columns import Input
+from ...tables.table import Table
 from .long_tails import CompressedSpline
 from .spline import Line, SplineFunctions, centred_line, centred_spline
 
@@ -51,6 +53,20 @@ class WithMissing:
     def __call__(self, values: np.ndarray) -> np.ndarray:
         curves = self.curves(np.nan_to_num(values, nan=self.filler)) * ~np.isnan(values)[:, None]
         return np.column_stack([self.presence(values), curves])
+
+
+# By the identity of a table's values, and for as long as those live.
+_BUILT: dict[int, dict[tuple[int, Input, int, bool], Marginal]] = {}
+
+
+def marginal_of(table: Table, index: int, count: int, compressed: bool) -> Marginal:
+    """Built once for all the tables that share these values, as a fit and its pilot's trials do."""
+    if (rows := id(table.values)) not in _BUILT:
+        finalize(table.values, _BUILT.pop, rows, None)
+    built, column = _BUILT.setdefault(rows, {}), table.inputs[index]
+    if (key := (index, column, count, compressed)) not in built:
+        built[key] = marginal(column, table.values[:, index], count, compressed)
+    return built[key]
 
 
 def marginal(column: Input, values: np.ndarray, count: int, compressed: bool = False) -> Marginal:

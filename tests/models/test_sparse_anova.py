@@ -1,3 +1,7 @@
+import gc
+import weakref
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -5,6 +9,7 @@ import pytest
 import xarray as xr
 from pymc_relevance.inference.gradient.collapsed import collapsed_density
 from pymc_relevance.models.algebra.chunks import select
+from pymc_relevance.models.bases.spline import centred_spline
 from pymc_relevance.tables.preparation import prepare
 from scipy.stats import multivariate_normal
 
@@ -90,3 +95,22 @@ def test_the_collapsed_model_is_the_joint_one_with_its_weights_integrated_out(
     assert value == pytest.approx(evidence + joint.logp(free).eval(values, mode="FAST_COMPILE"))
     numeric = finite_differences(lambda x: density.value_and_gradient(x)[0], flat)
     np.testing.assert_allclose(gradient, numeric, atol=1e-5)
+
+
+def test_a_basis_is_built_once_for_the_same_values_and_freed_with_them(small):
+    table = prepare(small.assign(y=np.exp(small["y"])), "y")
+
+    def first_input(rows, **options):
+        return pmr.SparseAnova(**options).problem(rows).block.basis.marginals[0]
+
+    built = first_input(table)
+    assert first_input(table, log_target=True) is built
+    assert len(first_input(table, functions=3)) == 3
+    moved = replace(table, values=table.values**3)
+    expected = centred_spline(moved.values[:, 0], 32).frequency
+    np.testing.assert_array_equal(first_input(moved).frequency, expected)
+
+    reference = weakref.ref(built)
+    del table, moved, built
+    gc.collect()
+    assert reference() is None
