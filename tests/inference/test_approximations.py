@@ -7,7 +7,8 @@ from pymc_relevance.inference import advi
 from pymc_relevance.inference.evidence.gaussian import Gaussian, climb, laplace, pareto_k
 from pymc_relevance.inference.evidence.weight_search import WeightSearch
 from pymc_relevance.inference.gradient.density import model_density
-from pymc_relevance.inference.laplace import _climb_to_a_peak
+from pymc_relevance.inference.laplace import _climb_to_a_peak, fit_normal
+from pymc_relevance.inference.results import flatten
 from pymc_relevance.inference.settings import Settings
 from pymc_relevance.inference.variational import VarianceFactors
 from pymc_relevance.models.core.weight_space import VariancePriors
@@ -156,3 +157,13 @@ def test_the_evidence_framework_climbs_on_from_a_saddle():
     _climb_to_a_peak(search := AtASaddle())
     assert search.converged
     np.testing.assert_allclose(np.abs(search.log_variances), [0, 2], atol=1e-3)
+
+
+def test_a_refit_that_starts_from_the_last_draws_climbs_once_to_the_same_mode(small):
+    problem = pmr.ArdGaussianProcess().problem(prepare(small, "y"))
+    cold = fit_normal(problem, SETTINGS)
+    start = {name: np.median(own, axis=0) for name, own in flatten(cold).items()}
+    warm = fit_normal(problem, SETTINGS, start)
+    ends = [own["approximation"]["final_objective"].values for own in (cold, warm)]
+    assert len(ends[0]) > len(ends[1]) == 1
+    assert ends[1][0] == pytest.approx(ends[0].max(), abs=1e-3)
