@@ -13,6 +13,7 @@ from ..inference.settings import THRESHOLD, one_blas_thread
 from ..models.algebra.chunks import Draws
 from ..models.core.model import Model
 from ..models.core.problem import Problem
+from ..models.likelihoods.likelihood import steadied
 from ..tables.errors import InputError, check_fraction, unknown
 from ..tables.formula import term_label
 from ..tables.frames import Data
@@ -234,13 +235,17 @@ class Explanation(display.Display):
             ci_prob = pointwise_for(effect, ci_prob)
         if latent or (scale.link == "identity" and not self.table.is_clipped):
             return self._marked(table.join(scale.unit * summarise(effect, ci_prob)))
+        steady = steadied(effect, scale.unit) if scale.is_exponential else effect
+        summary = summarise(self._in_units(effect), ci_prob, self._in_units(steady))
+        return self._marked(table.join(summary))
+
+    def _in_units(self, effect: np.ndarray) -> np.ndarray:
+        """Points x draws of a term, as a ratio or as the change from a typical row."""
         if self.effects_are_ratios:
-            return self._marked(table.join(summarise(np.exp(scale.unit * effect), ci_prob)))
+            return np.exp(self.table.scale.unit * effect)
         draws, typical = self._brief_shares.split.draws, self._problem.likelihood.typical
-        change = typical(self._typical + effect, draws) - typical(
-            np.full(effect.shape[1], self._typical), draws
-        )
-        return self._marked(table.join(summarise(change, ci_prob)))
+        usual = np.full(effect.shape[1], self._typical)
+        return typical(usual + effect, draws) - typical(usual, draws)
 
     @property
     def effects_are_ratios(self) -> bool:

@@ -30,6 +30,7 @@ from .predictive.shared_noise import variance_components, with_effects
 from .questions import contrast, explain
 from .questions.performance import HeldOut, Scorer, with_errors
 from .questions.subsets import Subsets, subsets
+from .questions.unshrunk import Unshrunk
 from .storage import netcdf
 from .storage.files import PathLike
 from .storage.parts import Parts
@@ -185,6 +186,7 @@ class Fit(Explanation):
     ) -> pd.DataFrame:
         """How the target's mean changes when an input moves from `start` to `end` in every row.
 
+        Under `SparseAnova` the input's main effect has a wide prior, so a weak one is not shrunk to zero.
         `prob_sign` is the probability that the change has the sign of its mean. `outside` is the part of
         the rows that the move takes outside the data; past a half, there is an `ExtrapolationWarning`.
 
@@ -201,7 +203,7 @@ class Fit(Explanation):
         move = contrast.encoded_move(self.table, name, start, end)
         contrast.check_scale(self.table, scale)
         rows = contrast.population(self.table, over, by)
-        draws = prediction.thinned(self._problem.block, self._draws, _CONTRAST_DRAWS)
+        draws = self._unshrunk.for_move(move)
         result = contrast.contrast(self._problem, draws, move, rows, scale, self._relevant, ci_prob)
         if (part := result["outside"].max()) > 0.5:
             warnings.warn(
@@ -211,6 +213,11 @@ class Fit(Explanation):
                 stacklevel=3,
             )
         return self._marked(result.rename_axis("name" if by is None else str(by)))
+
+    @cached_property
+    def _unshrunk(self) -> Unshrunk:
+        draws = prediction.thinned(self._problem.block, self._draws, _CONTRAST_DRAWS)
+        return Unshrunk(self._problem, draws)
 
     @one_blas_thread()
     def explain(

@@ -27,12 +27,15 @@ def pointwise_for(draws: np.ndarray, ci_prob: float) -> float:
     return max(float(np.quantile(np.abs(2 * place - 1).max(axis=0), ci_prob)), ci_prob)
 
 
-def summarise(draws: np.ndarray, ci_prob: float) -> pd.DataFrame:
-    """Mean, sd and interval of each row of items x draws."""
+def summarise(draws: np.ndarray, ci_prob: float, steady: np.ndarray | None = None) -> pd.DataFrame:
+    """Mean, sd and interval of each row of items x draws.
+
+    Under a log link a few wild draws would set the mean, so it is that of their `steady` counterparts.
+    """
     lower, upper = interval(draws, ci_prob).T
     return pd.DataFrame(
         {
-            "mean": draws.mean(axis=1),
+            "mean": (draws if steady is None else steady).mean(axis=1),
             "sd": draws.std(axis=1, ddof=1),
             "lower": lower,
             "upper": upper,

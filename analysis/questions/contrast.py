@@ -97,6 +97,13 @@ def population(table: Table, over: Data, by: Hashable) -> tuple[np.ndarray, np.n
     return values, weight, subgroups
 
 
+def _compared(means: np.ndarray, scale: str) -> np.ndarray:
+    before, after = means
+    if scale == "odds-ratio":
+        return np.exp(logit(after) - logit(before))
+    return after / before if scale == "ratio" else after - before
+
+
 def contrast(
     problem: Problem,
     draws: Draws,
@@ -114,24 +121,25 @@ def contrast(
     average = (subgroups.codes[kept] == np.arange(len(sizes))[:, None]) * weight[kept]
     average = average / (average.sum(axis=1, keepdims=True) + 1e-300)
 
-    means, is_outside = np.zeros((2, len(sizes), count)), np.zeros(len(kept), dtype=bool)
-    for side, mean in enumerate(means):
+    (means, steady), is_outside = np.zeros((2, 2, len(sizes), count)), np.zeros(len(kept), bool)
+    for side in range(2):
         moved = values[kept]
         moved[:, list(move)] = [own[side] for own in move.values()]
         is_outside |= is_past_the_range(table, moved)[:, list(move)].any(axis=1)
         is_outside |= is_new_combination(table, moved, sorted({*relevant, *move}))
         for part in chunks(len(moved), 2 * count):
-            mean += average[:, part] @ new_rows(problem, draws, Rows(moved[part])).expected()
+            at = new_rows(problem, draws, Rows(moved[part]))
+            means[side] += (total := average[:, part] @ at.expected())
+            steady[side] += average[:, part] @ own.expected() if (own := at.steadied()) else total
     if scale != "difference" and not (means > 0).all():
         raise InputError(
             f"The mean can be zero or less here, so it has no {scale!r}. Use 'difference'."
         )
-    before, after = {"difference": np.positive, "ratio": np.log, "odds-ratio": logit}[scale](means)
-    change = after - before
-    result = summarise(change if scale == "difference" else np.exp(change), ci_prob)
+    result = summarise(_compared(means, scale), ci_prob, _compared(steady, scale))
     # A change that is all but zero, as while an input's terms are off, has no sign.
-    is_signed = np.abs(means[1] - means[0]) > 1e-9 * np.abs(means).max()
-    sign = np.sign(change) * is_signed * np.sign(change.mean(axis=1, keepdims=True))
+    change = means[1] - means[0]
+    sign = np.sign(change) * (np.abs(change) > 1e-9 * np.abs(means).max(axis=0))
+    sign *= np.sign(result[["mean"]].to_numpy() - (scale != "difference"))
     result = result.assign(
         prob_sign=(1 + sign.mean(axis=1)) / 2, outside=average @ is_outside, rows=sizes
     )

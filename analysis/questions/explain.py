@@ -11,6 +11,7 @@ from ...models.blocks.remainder import RemainderBlock
 from ...models.blocks.terms import TermBlock
 from ...models.core.block import Block
 from ...models.core.problem import Problem
+from ...models.observation.noise import NewRows
 from ...tables.columns import UNSEEN
 from ...tables.errors import InputError
 from ...tables.table import Rows, Table, cells_of
@@ -105,15 +106,14 @@ def explain(
             parts = np.concatenate([parts, [at.predictor - alone.predictor]])
         typical = replace(at, predictor=np.broadcast_to(baseline, at.predictor.shape))
         if is_straight:
-            start, slope = scale.linked(typical.predictor), scale.unit
+            start = scale.linked(typical.predictor)
+            slope = steady = np.array(scale.unit)
         else:
-            # Along the straight path from the baseline, every part gains by the link's mean slope.
-            step = np.where(np.abs(step := at.predictor - baseline) < 1e-6, 1e-6, step)
             start = typical.expected(rows.denominator)
-            slope = (
-                replace(at, predictor=baseline + step).expected(rows.denominator) - start
-            ) / step
-        summary = np.stack([summarise(own, ci_prob).to_numpy() for own in (start, *parts * slope)])
+            slope = _mean_slope(at, baseline, start, rows)
+            steady = _mean_slope(own, baseline, start, rows) if (own := at.steadied()) else slope
+        each = (summarise(own * slope, ci_prob, own * steady) for own in parts)
+        summary = np.stack([summarise(start, ci_prob), *each])
 
         # Every draw gives the prediction, and the parts' means are held to it.
         whole = _prediction(problem, draws, rows, latent)
@@ -121,6 +121,12 @@ def explain(
         tables.append(summary.transpose(1, 0, 2).reshape(-1, 4))
     cells = np.concatenate(tables) if tables else np.empty((0, 4))
     return pd.DataFrame(cells, columns=["mean", "sd", "lower", "upper"]), has_effects
+
+
+def _mean_slope(at: NewRows, baseline: np.ndarray, start: np.ndarray, rows: Rows) -> np.ndarray:
+    """Of the link, along the straight path from the baseline. Every part gains by it."""
+    step = np.where(np.abs(step := at.predictor - baseline) < 1e-6, 1e-6, step)
+    return (replace(at, predictor=baseline + step).expected(rows.denominator) - start) / step
 
 
 def _prediction(problem: Problem, draws: Draws, rows: Rows, latent: bool) -> np.ndarray:

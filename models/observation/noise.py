@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from ..algebra.chunks import Draws, evenly
 from ..algebra.response import Response
 from ..likelihoods.additive import Additive
-from ..likelihoods.likelihood import NUMPY, AtRows, Likelihood, Prediction, quadrature
+from ..likelihoods.likelihood import NUMPY, AtRows, Likelihood, Prediction, quadrature, steadied
 from ..likelihoods.normal import Normal
 from ..priors import Prior
 from .random_effects import RandomEffects
@@ -141,6 +141,12 @@ class NewRows:
             self.noise.likelihood.noise_variance(self.draws) * self.spread**2
             + self.unknown_variance
         )
+
+    def steadied(self) -> NewRows | None:
+        """Under a log link, the rows from which to take a mean over the draws."""
+        if not (scale := self.noise.likelihood.scale).is_exponential:
+            return None
+        return replace(self, predictor=steadied(self.predictor, scale.unit))
 
     @property
     def unknown_effect(self) -> Any:

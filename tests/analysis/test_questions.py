@@ -10,6 +10,7 @@ from pymc_relevance.analysis.predictive import prediction
 from pymc_relevance.analysis.summaries import interval
 from scipy import stats
 from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import pymc_relevance as pmr
@@ -56,7 +57,58 @@ def test_a_linear_tables_contrasts_and_mean_intervals_match_least_squares(linear
         assert row["prob_sign"] == 1
     error = np.sqrt(np.einsum("ij,jk,ik->i", design, covariance, design))
     assert np.median(linear.predict(table, kind="mean")["sd"] / error) == pytest.approx(1, abs=0.1)
-    assert linear.contrast("unused", -1, 1)["prob_sign"].item() < 0.8
+
+
+def test_the_contrast_of_an_input_that_is_switched_off_matches_least_squares(linear):
+    table = linear_table()
+    design = np.column_stack([np.ones(400), table[["unused", "a", "b", "smoker"]].astype(float)])
+    slopes, squares = np.linalg.lstsq(design, table.y)[:2]
+    error = np.sqrt(squares.item() / 395 * np.linalg.inv(design.T @ design)[1, 1])
+    row, expected = linear.contrast("unused", 0, 1).iloc[0], stats.norm(slopes[1], error)
+    assert linear.relevance()["prob"]["unused"] < 0.1
+    np.testing.assert_allclose(
+        row[["mean", "lower", "upper"]], expected.ppf([0.5, 0.055, 0.945]), atol=0.2 * error
+    )
+    assert row["prob_sign"] == pytest.approx(max(expected.cdf(0), expected.sf(0)), abs=0.05)
+
+
+def test_a_weak_confounded_treatment_matches_logistic_regression():
+    x, rng = inputs(600)
+    table = x[["a", "smoker"]].assign(y=rng.random(600) < expit(x.a + 0.25 * x.smoker))
+    design = np.column_stack([np.ones(600), table[["a", "smoker"]].astype(float)])
+    slopes = LogisticRegression(alpha=0, fit_intercept=False).fit(design, table.y).coef_[0]
+    chance = expit(design @ slopes)
+    error = np.linalg.inv(design.T * chance * (1 - chance) @ design)[2, 2] ** 0.5
+    fitted = pmr.fit(table, "y", model=pmr.SparseAnova(**LINES), **SHORT | {"draws": 500})
+    row = fitted.contrast("smoker", False, True, over=table.head(1), scale="odds-ratio").iloc[0]
+    expected = stats.norm.ppf([0.055, 0.945], slopes[2], error)
+    np.testing.assert_allclose(np.log(row[["lower", "upper"]]), expected, atol=0.3 * error)
+
+
+def test_a_treatment_of_whole_groups_is_as_uncertain_as_the_groups_means():
+    rng, site = np.random.default_rng(0), np.arange(400) // 10
+    table = pd.DataFrame({"site": site, "treated": site % 2 == 0})
+    table["y"] = rng.normal(size=40)[site] + rng.normal(size=400)
+    fitted = pmr.fit(table, "y", groups="site", **SHORT | {"draws": 500})
+    means = table.groupby("site").y.mean()
+    expected = np.array(stats.ttest_ind(means[::2], means[1::2]).confidence_interval(0.89))
+    row = fitted.contrast("treated", False, True).iloc[0]
+    np.testing.assert_allclose(row[["lower", "upper"]], expected, atol=0.1 * np.ptp(expected))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_wild_draws_of_a_rare_level_do_not_set_a_mean(seed):
+    x, rng = inputs(600, seed)
+    table = x[["a"]].assign(rare=np.arange(600) < 3)
+    table["y"] = rng.poisson(0.1 * np.exp(x.a)) * ~table.rare
+    fitted = pmr.fit(table, "y", model=pmr.SparseAnova(likelihood="poisson"), **SHORT)
+    answers = [
+        *(fitted.contrast("rare", False, True, scale=own) for own in ("difference", "ratio")),
+        fitted.explain(pd.DataFrame({"a": [2.5], "rare": True})),
+    ]
+    for own in answers:
+        assert own["mean"].between(own["lower"], own["upper"]).all()
+    assert fitted.effect("a:rare")["mean"].abs().max() < table.y.max()
 
 
 def test_a_contrast_by_subgroup_follows_an_interaction():
