@@ -33,7 +33,7 @@ class Unshrunk:
         """`move` has two values of each input that is named. A model with no sparse prior is left alone."""
         if not isinstance(block := self.problem.block, AnovaBlock):
             return self.draws
-        (gram, projection, *_), level = self._evidence
+        (gram, projection, _, rows), level = self._evidence
         (own, sd), variance = _copy_prior(block, move), np.exp(block.log_variance(self.draws))
         usual = variance.mean(axis=0) / level
         others = np.setdiff1d(np.flatnonzero(usual * gram.diagonal() >= NEGLIGIBLE), own)
@@ -42,7 +42,9 @@ class Unshrunk:
         # Along these axes the copy's weights are standard normal, and the rows inform each separately.
         information, axes = np.linalg.eigh(sd[:, None] * reduced.gram * sd / level)
         information, score = information.clip(0), (sd * reduced.projection / level) @ axes
-        unfitted = 1 / (1 + information * ((variance[:, own] / sd**2) @ axes**2))
+        # Out of memory, a surrogate has only a sample of the rows that the draws have already fitted.
+        seen = information * block.table.all_rows / rows
+        unfitted = 1 / (1 + seen * ((variance[:, own] / sd**2) @ axes**2))
         precision = 1 + unfitted * information
         normals = np.random.default_rng(0).standard_normal(precision.shape)
         copy = unfitted * score / precision + normals / np.sqrt(precision)

@@ -48,6 +48,19 @@ def test_a_parquet_data_set_gives_the_in_memory_posterior(long, tmp_path, likeli
     assert pmr.load(tmp_path / "fit.nc").relevance("term").equals(streamed.relevance("term"))
 
 
+def test_a_streamed_contrast_does_not_count_its_sample_twice():
+    """Every row shows the effect clearly, and the sample alone does not."""
+    rng, rows = np.random.default_rng(0), 200_000
+    table = pd.DataFrame({"a": rng.normal(size=rows), "treated": rng.random(rows) < 0.5})
+    table["y"] = rng.random(rows) < 0.5 + 0.03 * table.treated
+    model = pmr.SparseAnova(order=1, functions=1)
+    streamed = pmr.fit(dd.from_pandas(table, npartitions=4), "y", model=model, **QUICK)
+    row, error = streamed.contrast("treated", False, True).iloc[0], rows**-0.5
+    observed = table.groupby("treated").y.mean().diff()[True]
+    assert row["mean"] == pytest.approx(observed, abs=error)
+    assert row["sd"] == pytest.approx(error, rel=0.3)
+
+
 @pytest.mark.slow
 def test_an_exposure_streams_and_weights_are_refused(long):
     rng, inputs = np.random.default_rng(1), long.dropna().assign(days=lambda own: own.c + 1.1)
