@@ -204,9 +204,9 @@ def one_kernel_machine(name, path, sampling):
 def kernel_machines():
     """NUTS takes hours on so many rows, so a few of its steps show its memory."""
     laplace, nuts = {"method": "laplace"}, {"method": "nuts", "draws": 10, "tune": 10, "chains": 2}
-    sampled = ["ArdGaussianProcess", "SupportVectorRegression"]
-    runs = [(name, laplace) for name in (*sampled, "RelevanceVectorMachine", "BasisSearch")]
-    for name, sampling in [*runs, *((name, nuts) for name in sampled)] if options.delve else ():
+    names = "ArdGaussianProcess", "SupportVectorRegression", "RelevanceVectorMachine", "BasisSearch"
+    runs = [*((name, laplace) for name in names), (names[0], nuts)]
+    for name, sampling in runs if options.delve else ():
         row = alone(one_kernel_machine, name, options.delve, sampling)
         show("All the rows of a DELVE set", [row])
 
