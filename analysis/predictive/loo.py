@@ -218,7 +218,7 @@ def _with_their_groups(problem: Problem, draws: Draws) -> Iterator[tuple[np.ndar
     """Chunks of rows, and draws x rows of the surrogate's log density of each one's group given f,
     but for a constant. One group may be larger than a chunk."""
     surrogate, group = matched_to(problem, draws), problem.table.group_codes
-    level = np.mean(problem.normal.noise_variance(draws)) if problem.is_normal else surrogate.level
+    level = surrogate.level_in(draws)
     count = len(draws["noise_sd"])
     for rows in whole_groups(group, count):
         places = np.unique(group[rows], return_inverse=True)[1]

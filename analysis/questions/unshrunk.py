@@ -60,11 +60,9 @@ class Unshrunk:
     @cached_property
     def _evidence(self) -> tuple[Moments, float]:
         """The rows' moments under normal noise or its surrogate, and the variance of that noise."""
-        problem = self.problem
-        if problem.is_normal:
-            return problem.moments, problem.normal.noise_variance(self.draws).mean()
-        surrogate = matched_to(problem, self.draws)
-        return surrogate.pose(problem).moments, surrogate.level
+        surrogate = matched_to(problem := self.problem, self.draws)
+        posed = problem if problem.is_normal else surrogate.pose(problem)
+        return posed.moments, surrogate.level_in(self.draws)
 
 
 def _copy_prior(block: AnovaBlock, move: dict[int, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -42,7 +42,8 @@ class LeaveOut:
 
     def _solved(self, draw: Draws) -> tuple[np.ndarray, np.ndarray]:
         """C^-1 y for the target's covariance C, and the rows x functions A of C^-1 = noise^-1 - A A'."""
-        whiten, target, level = self.covariance.whiten, self.surrogate.target, self._level(draw)
+        whiten, target = self.covariance.whiten, self.surrogate.target
+        level = self.surrogate.level_in(draw)
         functions, variance, rest = self.problem.block.linear_form(draw)
         lengths = (functions**2) @ self.covariance.precision
         live = variance * lengths >= NEGLIGIBLE * level
@@ -54,11 +55,11 @@ class LeaveOut:
 
     def inverse_covariance(self, draw: Draws) -> Callable[[np.ndarray], np.ndarray]:
         """C^-1, as a map of functions x rows."""
-        taken, level = self._solved(draw)[1], self._level(draw)
+        taken, level = self._solved(draw)[1], self.surrogate.level_in(draw)
         return lambda x: self.covariance.solve(x) / level - x @ taken @ taken.T
 
     def cavity(self, draw: Draws) -> Cavity:
-        target, level = self.surrogate.target, self._level(draw)
+        target, level = self.surrogate.target, self.surrogate.level_in(draw)
         score, taken = self._solved(draw)
         residual, total, joint, diagonal = np.empty((4, len(target)))
         for rows, blocks in zip(self.stacks, self._blocks, strict=True):
@@ -77,7 +78,8 @@ class LeaveOut:
 
     def log_density(self, cavity: Cavity, draw: Draws) -> np.ndarray:
         """Of each row's observed value, by quadrature around what the surrogate expects."""
-        noise, precision = self.problem.noise, self.covariance.precision / self._level(draw)
+        noise = self.problem.noise
+        precision = self.covariance.precision / self.surrogate.level_in(draw)
         if (
             noise.effects
             and noise.effects.is_serial
@@ -100,10 +102,3 @@ class LeaveOut:
             weights / weights.sum()
         )
         return logsumexp(real + ratio, axis=1) + np.log(variance / cavity.variance) / 2
-
-    def _level(self, draw: Draws) -> float:
-        return (
-            float(self.problem.normal.noise_variance(draw))
-            if self.problem.is_normal
-            else self.surrogate.level
-        )

@@ -81,6 +81,13 @@ class Surrogate:
             signs = signs[repeats.codes]
         return 1 / float(np.mean(self.whole_covariance.whiten(signs) ** 2))
 
+    def level_in(self, draws: Any) -> float:
+        """Normal noise has a level of its own in each draw, and this is their mean."""
+        noise = self.noise
+        return float(
+            np.mean(noise.likelihood.noise_variance(draws)) if noise.is_normal else self.level
+        )
+
     def level_under(self, variables: Any) -> Any:
         """About the level for these values of the noise's variables: in a graph too, if not serial."""
         effects = self.noise.effects

@@ -49,7 +49,7 @@ def test_a_parquet_data_set_gives_the_in_memory_posterior(long, tmp_path, likeli
 
 
 def test_a_streamed_contrast_does_not_count_its_sample_twice():
-    """Every row shows the effect clearly, and the sample alone does not."""
+    """The whole table shows the effect clearly, and the sample alone does not."""
     rng, rows = np.random.default_rng(0), 200_000
     table = pd.DataFrame({"a": rng.normal(size=rows), "treated": rng.random(rows) < 0.5})
     table["y"] = rng.random(rows) < 0.5 + 0.03 * table.treated
