@@ -154,7 +154,7 @@ def joint_test(sweeps, planted=False):
     chain, functions, records = Chain(problem, rng), problem.block.functions, []
     chain.visit[::2] = 0.4
     for step in range(sweeps):
-        chain.effort = Effort(4.0, 2, levels=step % 3)
+        chain.effort = Effort(4.0, 2, halvings=1 - step % 2)
         y = rng.normal(chain.state.weight @ functions, np.sqrt(chain.state.noise_variance[0]))
         chain.moments = moments_of(functions, y)._replace(rows=len(y) - 2 * planted)
         chain.step(tuning=False)

@@ -13,8 +13,7 @@ from scipy.linalg import solve_triangular
 
 from ...inference.surrogate.matching import matched_to
 from ...models.algebra.chunks import Draws
-from ...models.algebra.evidence import NEGLIGIBLE, Moments
-from ...models.algebra.integrated import integrate_out, reduced
+from ...models.algebra.evidence import NEGLIGIBLE, Moments, integrate_out
 from ...models.blocks.terms import AnovaBlock
 from ...models.core.problem import Problem
 
@@ -38,12 +37,11 @@ class Unshrunk:
         (own, sd), variance = _copy_prior(block, move), np.exp(block.log_variance(self.draws))
         usual = variance.mean(axis=0) / level
         others = np.setdiff1d(np.flatnonzero(usual * gram.diagonal() >= NEGLIGIBLE), own)
-        rest = integrate_out(gram, projection[others], others, usual)
-        left = reduced(gram, projection[own], own, rest)
+        reduced = integrate_out(gram, projection[np.r_[own, others]], own, others, usual)
 
         # Along these axes the copy's weights are standard normal, and the rows inform each separately.
-        information, axes = np.linalg.eigh(sd[:, None] * left.gram * sd / level)
-        information, score = information.clip(0), (sd * left.projection / level) @ axes
+        information, axes = np.linalg.eigh(sd[:, None] * reduced.gram * sd / level)
+        information, score = information.clip(0), (sd * reduced.projection / level) @ axes
         # Out of memory, a surrogate has only a sample of the rows that the draws have already fitted.
         seen = information * block.table.all_rows / rows
         unfitted = 1 / (1 + seen * ((variance[:, own] / sd**2) @ axes**2))
@@ -53,10 +51,10 @@ class Unshrunk:
 
         weight, change = self.draws["weight"].copy(), (unfitted * copy) @ axes.T * sd
         response = solve_triangular(
-            rest.factor, left.coupling.T, trans="T", lower=True, check_finite=False
+            reduced.factor, reduced.coupling.T, trans="T", lower=True, check_finite=False
         )
         weight[:, own] += change
-        weight[:, others] -= change @ response.T * rest.scale
+        weight[:, others] -= change @ response.T * reduced.scale
         return {**self.draws, "weight": weight}
 
     @cached_property

@@ -27,12 +27,11 @@ class Attention(NamedTuple):
 THOROUGH, HASTY = Attention(4, 4.0), Attention(1, 2.0)
 # By the count of strong weights: the more there are, the costlier it is to integrate them out.
 _EFFORTS = {
-    0: Effort(4.0, 1, levels=0),
-    60: Effort(4.0, 1, levels=1),
-    80: Effort(8.0, 2, levels=1),
-    250: Effort(8.0, 2, levels=2),
-    600: Effort(8.0, 2, levels=3),
-    1200: Effort(8.0, 2, levels=4),
+    0: Effort(4.0, 1, halvings=0),
+    80: Effort(8.0, 2, halvings=0),
+    250: Effort(8.0, 2, halvings=1),
+    600: Effort(8.0, 2, halvings=2),
+    1200: Effort(8.0, 2, halvings=3),
 }
 _CHEAP_EXCHANGES = 150  # strong weights, past which a factorisation for one pair costs too much
 _FIRST_TERMS = 100  # at most about so many start active
@@ -89,9 +88,6 @@ class Chain:
             problem.normal.prior,
         )
         self.priors = Hyperpriors(*(x for gamma in gammas for x in gamma))
-
-    def prepare_for_long_run(self) -> None:
-        """Here a sweep is little else than its terms, so nothing is gained by taking them twice."""
 
     def step(self, tuning: bool, free_noise: bool = True) -> None:
         setting = self.setting(self.state.noise_variance[0])

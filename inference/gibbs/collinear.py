@@ -9,7 +9,7 @@ import numpy as np
 from ...models.algebra.compiling import borrowed, compiled
 from ...models.algebra.evidence import Moments
 from .conditionals import exchange
-from .focus import strong_weights
+from .focus import release
 from .state import Setting, Terms
 from .sweep import Plan, every_column, store_weights
 
@@ -41,30 +41,26 @@ def planned_pairs(
 
 
 @compiled
-def exchange_pairs(
-    pairs: np.ndarray,
-    singly: bool,
-    moments: Moments,
-    setting: Setting,
-    plan: Plan,
-    rng: np.random.Generator,
+def exchange_next(
+    pairs: np.ndarray, moments: Moments, setting: Setting, plan: Plan, rng: np.random.Generator
 ) -> np.ndarray:
-    """Try the pairs in turn, or if `singly` only until one is exchanged. Returns those that are left.
+    """Try the pairs in turn until one is exchanged, and return those that are left.
 
     Only a pair of which just one term matters is tried. An exchange keeps that so.
     """
     setting = borrowed(setting)  # type: ignore[call-arg]
-    if not len(pairs):
-        return pairs
     state, every = setting.state, every_column(moments, setting, plan)
-    matters, strong = np.log(state.noise_variance[0] / setting.rows), strong_weights(every)
-    tried, is_accepted = 0, False
-    while tried < len(pairs) and not (singly and is_accepted):
-        first, second = pairs[tried]
-        tried += 1
+    matters, weight = np.log(state.noise_variance[0] / setting.rows), every.weight.copy()
+    for index in range(len(pairs)):
+        first, second = pairs[index]
         if (state.log_term_variance[first] > matters) != (
             state.log_term_variance[second] > matters
         ):
-            strong, is_accepted = exchange(first, second, every, strong, setting, rng)
-    store_weights(every, state)
-    return pairs[tried:]
+            focus, is_accepted = exchange(first, second, every, setting, rng)
+            if is_accepted:
+                release(focus, every, setting)
+                store_weights(every, state)
+                return pairs[index + 1 :]
+            for columns in (focus.kept, focus.removed):
+                every.weight[columns] = weight[columns]
+    return pairs[:0]

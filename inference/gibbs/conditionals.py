@@ -8,10 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...models.algebra.compiling import compiled
-from ...models.algebra.evidence import factorise, log_gain, normals_of, weights_at
-from ...models.algebra.integrated import Integrated
+from ...models.algebra.evidence import Reduced, factorise, log_gain, normals_of, weights_at
 from ..slices import between, shrink, window
-from .focus import Columns, focus_on, release, strong_after
+from .focus import Columns, Focus, focus_on_first
 from .state import Hyperpriors, Setting, column_variances, frequencies_of
 
 # The slice for a log variance runs up to here, on the scale of a standardised target.
@@ -34,8 +33,7 @@ class _Solved(NamedTuple):
 class _Term(NamedTuple):
     """What stays the same while one term is redrawn."""
 
-    gram: np.ndarray
-    projection: np.ndarray
+    cavity: Reduced
     log_frequency: np.ndarray
     noise_variance: float
     shape: float
@@ -47,22 +45,21 @@ type Position = tuple[float, float, _Solved]  # a term's log variance and decay
 
 
 @compiled
-def _solve(gram: np.ndarray, projection: np.ndarray, variance: np.ndarray) -> _Solved:
+def _solve(cavity: Reduced, variance: np.ndarray) -> _Solved:
     columns = np.flatnonzero(variance)
     count = len(columns)
     scale, score, factor = np.empty(count), np.empty(count), np.empty((count, count))
     for i, column in enumerate(columns):
         scale[i] = np.sqrt(variance[column])
-        score[i] = scale[i] * projection[column]
-    gain = log_gain(factor, score) if factorise(gram, columns, scale, factor) else -np.inf
+        score[i] = scale[i] * cavity.projection[column]
+    gain = log_gain(factor, score) if factorise(cavity.gram, columns, scale, factor) else -np.inf
     return _Solved(columns, scale, score, factor, gain)
 
 
 @compiled
 def _position(term: _Term, log_variance: float, decay: float) -> Position:
     variance = column_variances(term.log_frequency, log_variance, decay, term.floor)
-    variance /= term.noise_variance
-    return log_variance, decay, _solve(term.gram, term.projection, variance)
+    return log_variance, decay, _solve(term.cavity, variance / term.noise_variance)
 
 
 @compiled
@@ -138,16 +135,11 @@ def _place_weights(solved: _Solved, normals: np.ndarray, own: Columns) -> None:
 
 
 @compiled
-def draw_term(
-    index: int, outer: Columns, strong: Integrated, setting: Setting, rng: np.random.Generator
-) -> Integrated:
-    """Draw a term's log variance and decay, and then its weights. Returns the new strong weights."""
+def draw_term(index: int, focus: Focus, setting: Setting, rng: np.random.Generator) -> None:
+    """Draw a term's log variance and decay, and then its weights."""
     terms, state = setting.terms, setting.state
-    count = np.full(1, terms.starts[index + 1] - terms.starts[index])
-    focus = focus_on(outer, strong, np.full(1, index), count, setting, rng)
     term = _Term(
-        focus.own.gram,
-        focus.own.projection,
+        focus.reduced,
         frequencies_of(terms, index),
         state.noise_variance[0],
         setting.shapes[index],
@@ -164,8 +156,6 @@ def draw_term(
             at = _tilt(term, at, setting.priors, rng)
     state.log_term_variance[index], state.decay[index], solved = at
     _place_weights(solved, normals, focus.own)
-    release(focus, outer, setting)
-    return strong_after(focus)
 
 
 @compiled
@@ -190,16 +180,11 @@ def _log_prior_as(term: int, source: int, setting: Setting) -> float:
 
 @compiled
 def exchange(
-    first: int,
-    second: int,
-    outer: Columns,
-    strong: Integrated,
-    setting: Setting,
-    rng: np.random.Generator,
-) -> tuple[Integrated, bool]:
+    first: int, second: int, outer: Columns, setting: Setting, rng: np.random.Generator
+) -> tuple[Focus, bool]:
     """A Metropolis step that swaps the variances and decays of two terms of one order.
 
-    Returns the new strong weights, and whether they were swapped.
+    Returns the focus to release, and whether they were swapped.
     """
     present = _variances_as(first, first, setting), _variances_as(second, second, setting)
     swapped = _variances_as(first, second, setting), _variances_as(second, first, setting)
@@ -207,17 +192,16 @@ def exchange(
     for place in range(2):
         for column in np.flatnonzero(present[place] + swapped[place]):
             counts[place] = column + 1
-    focus = focus_on(outer, strong, np.array([first, second]), counts, setting, rng)
-    gram, projection = focus.own.gram, focus.own.projection
-    before = _solve(gram, projection, np.append(present[0][: counts[0]], present[1][: counts[1]]))
-    after = _solve(gram, projection, np.append(swapped[0][: counts[0]], swapped[1][: counts[1]]))
+    focus = focus_on_first(outer, np.array([first, second]), counts, setting, rng)
+    before = _solve(focus.reduced, np.append(present[0][: counts[0]], present[1][: counts[1]]))
+    after = _solve(focus.reduced, np.append(swapped[0][: counts[0]], swapped[1][: counts[1]]))
     log_ratio = after.gain - before.gain
     for term, other in ((first, second), (second, first)):
         log_ratio += _log_prior_as(term, other, setting) - _log_prior_as(term, term, setting)
-    if not log_ratio > -rng.standard_exponential():
-        return strong, False
-    for own in (setting.state.log_term_variance, setting.state.decay):
-        own[first], own[second] = own[second], own[first]
-    _place_weights(after, _normals(before, focus.own, setting.effort.persistent, rng), focus.own)
-    release(focus, outer, setting)
-    return strong_after(focus), True
+    normals = _normals(before, focus.own, setting.effort.persistent, rng)
+    is_accepted = log_ratio > -rng.standard_exponential()
+    if is_accepted:
+        for own in (setting.state.log_term_variance, setting.state.decay):
+            own[first], own[second] = own[second], own[first]
+    _place_weights(after if is_accepted else before, normals, focus.own)
+    return focus, is_accepted

@@ -19,9 +19,9 @@ from ...models.algebra.evidence import Moments, combine, project
 from ...models.core.problem import Problem
 from ..surrogate.matching import Matched
 from ..surrogate.noise_chain import NoiseChain
-from .chain import Attention, Chain
-from .collinear import exchange_pairs, planned_pairs
-from .faint import redraw_faint
+from .chain import Chain
+from .collinear import exchange_next, planned_pairs
+from .faint import FAINT_ROUNDS, redraw_faint
 from .given_noise import GivenNoise
 from .hamiltonian import Hamiltonian
 from .hyperparameters import draw_families
@@ -40,8 +40,6 @@ _CHEAP_GRAM = (3e7, 3e8)  # rows x columns^2, where acceptance is middling and w
 # surrogate, a chain that is out in them refuses every bold proposal.
 _SELDOM = 3
 _SWEEPS_A_JUMP = 8  # at most, for each term that could fit a far row alone
-# The terms are a small part of a corrected sweep's cost, and rare ones are the slowest part to mix.
-_ATTENTION = Attention(4, 10.0)
 
 
 @compiled
@@ -59,7 +57,6 @@ class CorrectedChain(Chain):
         """`posed` is the problem under the guide's surrogate."""
         super().__init__(posed, rng)
         block: Any = problem.block
-        self.attention, self.passes = _ATTENTION, 1
         self.functions, self.hamiltonian = block.functions, Hamiltonian(block.functions, rng)
         self.state.noise_variance[0] = guide.surrogate.level
         for _ in range(_SURROGATE_SWEEPS):
@@ -92,10 +89,6 @@ class CorrectedChain(Chain):
             else []
         )
 
-    def prepare_for_long_run(self) -> None:
-        """A fit that is slow to converge mostly waits for its terms, so each sweep takes them twice."""
-        self.passes = 2
-
     @np.errstate(all="ignore")  # proposals probe extremes, and what is not finite is rejected
     def step(self, tuning: bool, free_noise: bool = False) -> None:
         self._steps += 1
@@ -111,8 +104,7 @@ class CorrectedChain(Chain):
         gaussian, moments = self._proposal(plan, given.slope(self.centre, width))
 
         judge = Judge(self.state, self.functions, given, gaussian, self.rng)
-        for _ in range(self.passes):
-            chance = self._propose(moments, setting, plan, judge, 2 ** max(caution - 1, 0))
+        chance = self._propose(moments, setting, plan, judge, 2 ** max(caution - 1, 0))
         self.f = judge.f
         if caution:
             variance = weight_variances(setting)
@@ -125,10 +117,11 @@ class CorrectedChain(Chain):
 
         # Any term may be faint, and only the fixed surrogate has moments for them all.
         judge.turn_to(self._fixed, self.f)
-        draw_families(setting, self.rng)
-        judge.keep()
-        redraw_faint(self.moments, setting, self.rng)
-        judge.decide()
+        for _ in range(FAINT_ROUNDS):
+            draw_families(setting, self.rng)
+            judge.keep()
+            redraw_faint(self.moments, setting, self.rng)
+            judge.decide()
         self.f = judge.f
         self.noise.move_to(self.f)
         self.note(tuning)
@@ -164,7 +157,7 @@ class CorrectedChain(Chain):
             chances.append(judge.decide())
         pairs = planned_pairs(self.pairs, plan, len(self.visit), self.rng)
         while len(pairs):
-            pairs = exchange_pairs(pairs, self.caution > 0, moments, setting, plan, self.rng)
+            pairs = exchange_next(pairs, moments, setting, plan, self.rng)
             judge.decide()
         return float(np.mean(chances))
 

@@ -8,35 +8,19 @@ import numpy as np
 
 from ...models.algebra.compiling import compiled
 from ...models.algebra.evidence import Moments
-from .focus import left_by
-from .hyperparameters import draw_families
 from .state import Setting, column_variances, frequencies_of
 from .sweep import either_way
 
-_ROUNDS = 3
+FAINT_ROUNDS = 3  # in a sweep, in turn with the hyperparameters, which faint terms hold back
 _FAINT = 8.0  # times the sampling variance
 
 
 @compiled
 def redraw_faint(moments: Moments, setting: Setting, rng: np.random.Generator) -> None:
-    """In turn with the hyperparameters, which faint terms hold back. The turns read the same either
-    way, so they are reversible as a whole."""
-    for turn in range(_ROUNDS):
-        if turn:
-            draw_families(setting, rng)
-        _offer_prior_draws(moments, setting, rng)
-
-
-@compiled
-def _offer_prior_draws(moments: Moments, setting: Setting, rng: np.random.Generator) -> None:
+    """Metropolis steps, which are reversible as a whole."""
     terms, state, priors, floor = setting.terms, setting.state, setting.priors, setting.floor
     noise_variance = state.noise_variance[0]
     ceiling = np.log(_FAINT * noise_variance / setting.rows)
-    live, count = np.empty(len(state.weight), dtype=np.int64), 0
-    is_listed = state.weight != 0
-    for column in range(len(live)):
-        live[count] = column
-        count += is_listed[column]
     for term in either_way(len(terms.family), rng):
         shape, rate = setting.shapes[term], state.term_rate[terms.family[term]]
         proposal = np.log(rng.gamma(shape + 1, 1 / rate)) - rng.standard_exponential() / shape
@@ -47,17 +31,11 @@ def _offer_prior_draws(moments: Moments, setting: Setting, rng: np.random.Genera
         weight = np.sqrt(variance) * rng.standard_normal(len(variance))
         start = terms.starts[term]
         change = weight - state.weight[start : start + len(weight)]
-        places = np.flatnonzero(change)
-        columns = start + places
-        left = left_by(moments.gram, moments.projection, state.weight, live[:count], columns)
         gain = 0.0
-        for i, column in enumerate(columns):
-            midway = moments.gram[column, start : start + len(weight)] @ change / 2
-            gain += change[places[i]] * (left[i] - midway)
+        for i in np.flatnonzero(change):
+            row = moments.gram[start + i]
+            midway = row @ state.weight + row[start : start + len(weight)] @ change / 2
+            gain += change[i] * (moments.projection[start + i] - midway)
         if gain / noise_variance > -rng.standard_exponential():
             state.log_term_variance[term], state.decay[term] = proposal, decay
-            for i, column in enumerate(columns):
-                state.weight[column] = weight[places[i]]
-                if not is_listed[column]:
-                    live[count], is_listed[column] = column, True
-                    count += 1
+            state.weight[start : start + len(weight)] = weight

@@ -5,11 +5,10 @@ from math import lgamma
 
 import numpy as np
 
-from ...models.algebra.compiling import borrowed, compiled
+from ...models.algebra.compiling import compiled
 from ...models.algebra.evidence import NOISE_FLOOR, Moments, log_evidence
 from ..slices import Slice, shrink, window
 from .state import Hyperpriors, Setting
-from .sweep import either_way
 
 
 @compiled
@@ -57,7 +56,7 @@ def _log_mass(
     members: np.ndarray, factor: float, shapes: np.ndarray, logs: np.ndarray, inactive: np.ndarray
 ) -> float:
     """What changes in some terms' log prior as their shapes grow by a factor. An inactive term has its
-    whole mass below the floor. `logs` has each log variance, or the floor, plus any log rate."""
+    whole mass below the floor. `logs` has each log variance, or the floor."""
     total = 0.0
     for term in members:
         total += factor * shapes[term] * logs[term] - lgamma(factor * shapes[term] + inactive[term])
@@ -65,74 +64,53 @@ def _log_mass(
 
 
 @compiled
-def _draw_family(
-    own: int, logs: np.ndarray, inactive: np.ndarray, setting: Setting, rng: np.random.Generator
-) -> None:
-    """Its shape, with its rate integrated out, and then that rate."""
-    state, priors, shapes = setting.state, setting.priors, setting.shapes
-    members, rate = np.flatnonzero(setting.terms.family == own), priors.rate_rate
-    log_rate = np.log(state.term_rate[own])
-    for term in members:
-        logs[term] -= log_rate
-        rate += 0.0 if inactive[term] else np.exp(logs[term])
-    for _ in range(2):
-        total, level, tried = shapes[members].sum(), np.inf, Slice(0.0, 0.0, 0.0)
-        while True:  # the first pass is at the present value
+def draw_families(setting: Setting, rng: np.random.Generator) -> None:
+    """Draw each family's shape and rate, each input's activity, and then the inactive terms."""
+    terms, state, priors, shapes = setting.terms, setting.state, setting.priors, setting.shapes
+    inactive = state.log_term_variance <= setting.floor
+    logs = np.maximum(state.log_term_variance, setting.floor)
+    for own in range(len(state.term_shape)):
+        members = np.flatnonzero(terms.family == own)
+        rate = priors.rate_rate + np.sum(np.exp(logs[members]) * ~inactive[members])
+        for _ in range(2):
+            total, level, tried = shapes[members].sum(), np.inf, Slice(0.0, 0.0, 0.0)
+            while True:  # with the rate integrated out. The first pass is at the present value.
+                factor = np.exp(tried.step)
+                pooled = priors.rate_shape + factor * total
+                density = (
+                    priors.shape_shape * tried.step
+                    - priors.shape_rate * factor * state.term_shape[own]
+                )
+                density += (
+                    _log_mass(members, factor, shapes, logs, inactive)
+                    + lgamma(pooled)
+                    - pooled * np.log(rate)
+                )
+                if density >= level:
+                    break
+                level, tried = _next(level, density, tried, rng)
+            state.term_shape[own] *= factor
+            shapes[members] *= factor
+        state.term_rate[own] = rng.gamma(pooled, 1 / rate)
+        logs[members] += np.log(state.term_rate[own])
+
+    for own in range(len(state.input_activity)):
+        members = terms.members[terms.member_starts[own] : terms.member_starts[own + 1]]
+        level, tried = np.inf, Slice(0.0, 0.0, 0.0)
+        while True:
             factor = np.exp(tried.step)
-            pooled = priors.rate_shape + factor * total
             density = (
-                priors.shape_shape * tried.step - priors.shape_rate * factor * state.term_shape[own]
+                priors.activity_shape * tried.step
+                - priors.activity_rate * factor * state.input_activity[own]
             )
             density += _log_mass(members, factor, shapes, logs, inactive)
-            density += lgamma(pooled) - pooled * np.log(rate)
             if density >= level:
                 break
             level, tried = _next(level, density, tried, rng)
-        state.term_shape[own] *= factor
+        state.input_activity[own] *= factor
         for term in members:
             shapes[term] *= factor
-    state.term_rate[own] = rng.gamma(pooled, 1 / rate)
-    log_rate = np.log(state.term_rate[own])
-    for term in members:
-        logs[term] += log_rate
 
-
-@compiled
-def _draw_activity(
-    own: int, logs: np.ndarray, inactive: np.ndarray, setting: Setting, rng: np.random.Generator
-) -> None:
-    terms, state, priors, shapes = setting.terms, setting.state, setting.priors, setting.shapes
-    members = terms.members[terms.member_starts[own] : terms.member_starts[own + 1]]
-    level, tried = np.inf, Slice(0.0, 0.0, 0.0)
-    while True:
-        factor = np.exp(tried.step)
-        density = (
-            priors.activity_shape * tried.step
-            - priors.activity_rate * factor * state.input_activity[own]
-        )
-        density += _log_mass(members, factor, shapes, logs, inactive)
-        if density >= level:
-            break
-        level, tried = _next(level, density, tried, rng)
-    state.input_activity[own] *= factor
-    for term in members:
-        shapes[term] *= factor
-
-
-@compiled
-def draw_families(setting: Setting, rng: np.random.Generator) -> None:
-    """Draw each family's shape and rate, each input's activity, and then the inactive terms. It is
-    reversible."""
-    setting = borrowed(setting)  # type: ignore[call-arg]
-    state, priors, shapes = setting.state, setting.priors, setting.shapes
-    inactive, families = state.log_term_variance <= setting.floor, len(state.term_shape)
-    logs = np.maximum(state.log_term_variance, setting.floor)
-    logs += np.log(state.term_rate)[setting.terms.family]
-    for step in either_way(families + len(state.input_activity), rng):
-        if step < families:
-            _draw_family(step, logs, inactive, setting, rng)
-        else:
-            _draw_activity(step - families, logs, inactive, setting, rng)
     for term in np.flatnonzero(inactive):
         state.log_term_variance[term] = setting.floor - rng.standard_exponential() / shapes[term]
         state.decay[term] = rng.gamma(priors.decay_shape, 1 / priors.decay_rate)

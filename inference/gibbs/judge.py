@@ -10,6 +10,8 @@ from ..rotation import acceptance
 from .given_noise import GivenNoise
 from .state import State
 
+_CHANGING = ("log_term_variance", "decay", "weight")
+
 
 class Gaussian(NamedTuple):
     """A likelihood of f, whose level is the state's noise variance."""
@@ -48,23 +50,22 @@ class Judge:
 
     def keep(self) -> None:
         """Take the present state as the one to go back to. Its f must be the last one decided on."""
-        self._kept = State(*(own.copy() for own in self.state))
+        self._kept = {name: getattr(self.state, name).copy() for name in _CHANGING}
 
     def _log_ratio(self, f: np.ndarray, real: float) -> float:
         return real - self.gaussian.log_density(f) / self.state.noise_variance[0]
 
     def decide(self) -> float:
         """Returns the chance that the changes since the last decision had."""
-        if not (change := self.state.weight - self._kept.weight).any():
+        if not (change := self.state.weight - self._kept["weight"]).any():
             self.keep()
             return 1.0
         f = self.f + combine(self.functions, change)
         proposed = self._log_ratio(f, real := self.real.log_density(f))
         chance = acceptance(proposed - self._present)
-        if self.rng.random() < chance:
+        if is_accepted := self.rng.random() < chance:
             self.f, self._real, self._present = f, real, proposed
-            self.keep()
-        else:
-            for own, old in zip(self.state, self._kept, strict=True):
-                own[:] = old
+        for name, old in self._kept.items():
+            new = getattr(self.state, name)
+            np.copyto(*((old, new) if is_accepted else (new, old)))
         return chance

@@ -27,7 +27,7 @@ def rescale(
     """Update the state, and return its f. It takes the terms above a random size, or as often one of them.
 
     They stay above that size, so the step can be undone. The intercept keeps the mean of f still over
-    the rows that have the most `precision`. The terms' rates are integrated out, and drawn afterwards.
+    the rows that have the most `precision`. The terms' rates are integrated out, so draw them next.
     """
     terms, state = setting.terms, setting.state
     least = np.log(state.noise_variance[0] / setting.rows) + rng.uniform(*_SIZES)
@@ -68,6 +68,5 @@ def rescale(
     while not log_density(tried.step) >= level:
         tried = shrink(tried, rng)
     state.log_term_variance[chosen] += 2 * tried.step
-    state.term_rate[:] = rng.gamma(power, 1 / (total + stretched * np.expm1(2 * tried.step)))
     state.weight[:] += np.expm1(tried.step) * direction
     return f + np.expm1(tried.step) * change

@@ -42,8 +42,6 @@ def run(problem: Problem, settings: Settings) -> Iterator[xr.DataTree]:
     count, sweeps = round(first * settings.draws), 1
     draws = advance(chains, settings, "Sampling", count, sweeps, keep_part=True)
     yield marked_if_short(_numbered(problem, draws, sweeps), count)
-    for chain in chains:
-        chain.prepare_for_long_run()
     for length in _LENGTHS[_LENGTHS.index(first) + 1 :]:
         if length > sweeps:
             draws = [select(own, slice(1, None, 2)) for own in draws]

@@ -51,7 +51,7 @@ class Effort(NamedTuple):
 
     strong: float  # a weight is strong when its prior variance is this multiple of its sampling variance
     exchanges: int  # proposals for each term that matters
-    levels: int  # of focus above single terms: on blocks, and before that on halves of the blocks
+    halvings: int  # of the blocks
     # Whether weights keep their standardised places in their conditional distributions, and are not
     # redrawn. Then f moves only as far as the variances need, and another step has to move the weights.
     persistent: bool = False

@@ -5,9 +5,8 @@ other terms that the data determine well (the strong ones). The weak weights, wh
 prior and so hardly hold the term back, are conditioned on. Which are strong depends only on
 variances that the step holds fixed, so the step leaves the posterior unchanged.
 
-Where few weights are strong, one factorisation is updated from term to term. Where more are, the terms
-are taken in blocks, so that the large factor is used once a block. Where very many are, the blocks are
-taken in halves, and halves of those, for the same reason.
+Terms are taken in blocks, so that the large factorisation is paid for once a block. Where very
+many weights are strong, the blocks are taken in halves, and halves of those, for the same reason.
 Weights and their variances are in units of the noise throughout a sweep.
 
 Collinear terms mix slowly, and mostly share an input. So a block is made of terms
@@ -23,7 +22,7 @@ import numpy as np
 from ...models.algebra.compiling import borrowed, compiled
 from ...models.algebra.evidence import Moments
 from .conditionals import draw_term, exchange
-from .focus import Columns, focus_on_block, release, strong_weights
+from .focus import Columns, focus_on, release
 from .state import Setting, State, Terms, column_variances, frequencies_of
 
 # A block takes whole groups of terms until it has the first count of columns, but stops at the second.
@@ -88,23 +87,24 @@ def either_way(count: int, rng: np.random.Generator) -> range:
 
 
 @compiled
-def _update_singly(
-    blocks: list[np.ndarray], outer: Columns, setting: Setting, rng: np.random.Generator
+def _update_block(
+    block: np.ndarray, own: Columns, setting: Setting, rng: np.random.Generator
 ) -> None:
-    """Redraw each term of a block, and then try exchanges. One factor is kept up to date throughout."""
-    state, family, strong = setting.state, setting.terms.family, strong_weights(outer)
+    """Redraw each term, and then try exchanges."""
+    state, family = setting.state, setting.terms.family
     matters = np.log(state.noise_variance[0] / setting.rows)
-    for index in either_way(len(blocks), rng):
-        block = blocks[index]
-        for step in either_way(len(block) * (1 + setting.effort.exchanges), rng):
-            term = block[step % len(block)]
-            if step < len(block):
-                strong = draw_term(term, outer, strong, setting, rng)
-                continue
+    for step in either_way(len(block) * (1 + setting.effort.exchanges), rng):
+        term = block[step % len(block)]
+        if step < len(block):
+            focus = focus_on(own, np.full(1, term), setting, rng)
+            draw_term(term, focus, setting, rng)
+        else:
             other = block[int(rng.random() * len(block))]
             largest = max(state.log_term_variance[term], state.log_term_variance[other])
-            if term != other and family[term] == family[other] and largest > matters:
-                strong = exchange(term, other, outer, strong, setting, rng)[0]
+            if term == other or family[term] != family[other] or largest <= matters:
+                continue
+            focus = exchange(term, other, own, setting, rng)[0]
+        release(focus, own, setting)
 
 
 @compiled
@@ -112,7 +112,7 @@ def _parts(
     first: int, count: int, depth: int, setting: Setting, rng: np.random.Generator
 ) -> list[tuple[int, int, int]]:
     """A run of blocks in halves, or else singly: each part's first block, count and depth."""
-    parts = 2 if depth + 1 < setting.effort.levels and count > 3 else count
+    parts = 2 if depth < setting.effort.halvings and count > 3 else count
     ends = first + np.arange(parts + 1) * count // parts
     return [(ends[i], ends[i + 1] - ends[i], depth) for i in either_way(parts, rng)][::-1]
 
@@ -126,11 +126,11 @@ def _update(
     while len(pending):
         first, count, depth = pending.pop()
         chosen = np.array([term for block in blocks[first : first + count] for term in block])
-        focus = focus_on_block(outer, chosen, setting, rng)
+        focus = focus_on(outer, chosen, setting, rng)
         foci.append((focus, outer))
         outer = focus.own
         if count == 1:
-            _update_singly([chosen], outer, setting, rng)
+            _update_block(chosen, outer, setting, rng)
         else:
             pending += _parts(first, count, depth + 1, setting, rng)
         while len(foci) > (pending[-1][2] if len(pending) else 0):
@@ -176,9 +176,6 @@ def update_terms(moments: Moments, setting: Setting, plan: Plan, rng: np.random.
     """Update the variances, decays and weights of the plan's terms. Returns the count of strong weights."""
     setting = borrowed(setting)  # type: ignore[call-arg]
     every, blocks = every_column(moments, setting, plan), _blocks(setting.terms, plan)
-    if setting.effort.levels:
-        _update(blocks, every, setting, rng)
-    else:
-        _update_singly(blocks, every, setting, rng)
+    _update(blocks, every, setting, rng)
     store_weights(every, setting.state)
     return int(every.strong.sum())

@@ -19,6 +19,7 @@ from .lapack import (
     lower_gram_of,
     mirror,
     solve_lower,
+    solve_rows,
     solve_transposed,
 )
 
@@ -193,6 +194,67 @@ def linear_evidence(
     result = posterior(moments, sd**2, np.exp(log_noise_variance.item()), NEGLIGIBLE)
     gradient = 2 * result.gradient / np.maximum(sd, 1e-150)
     return np.array(result.log_evidence), gradient, np.array(result.noise_gradient)
+
+
+class Reduced(NamedTuple):
+    """The likelihood of some weights with others integrated out, and the way back to those."""
+
+    gram: np.ndarray
+    projection: np.ndarray
+    factor: np.ndarray
+    coupling: np.ndarray
+    score: np.ndarray
+    scale: np.ndarray
+
+
+@compiled
+def integrate_out(
+    gram: np.ndarray,
+    projection: np.ndarray,
+    kept: np.ndarray,
+    removed: np.ndarray,
+    variance: np.ndarray,
+) -> Reduced:
+    """The Schur complement onto columns `kept`, integrating `removed` over their prior.
+
+    Units are those of unit noise. `projection` lists the kept columns, then the removed ones.
+    """
+    size, count = len(kept), len(removed)
+    scale, score = np.empty(count), np.empty(count)
+    for i in range(count):
+        scale[i] = np.sqrt(variance[removed[i]])
+        score[i] = scale[i] * projection[size + i]
+    factor, coupling = np.empty((count, count)), np.empty((size, count))
+    if not factorise(gram, removed, scale, factor):
+        raise FloatingPointError("The posterior precision of the weights lost its positivity.")
+    for i in range(size):
+        own = np.uint64(kept[i])
+        for j in range(count):
+            coupling[i, j] = gram[own, np.uint64(removed[j])] * scale[j]
+    solve_lower(factor, score)
+    solve_rows(factor, coupling)
+
+    schur = lower_gram_of(coupling)
+    remainder = np.empty(size)
+    for i in range(size):
+        own = np.uint64(kept[i])
+        for j in range(i + 1):
+            schur[i, j] = gram[own, np.uint64(kept[j])] - schur[i, j]
+        total = projection[i]
+        for j in range(count):
+            total -= coupling[i, j] * score[j]
+        remainder[i] = total
+    return Reduced(mirror(schur), remainder, factor, coupling, score, scale)
+
+
+@compiled
+def removed_score(reduced: Reduced, kept_weights: np.ndarray) -> np.ndarray:
+    """factor' times the mean of the standardised weights that were integrated out, given the kept."""
+    score = reduced.score.copy()
+    for i in range(len(kept_weights)):
+        for j in range(len(score)):
+            score[j] -= reduced.coupling[i, j] * kept_weights[i]
+    return score
 
 
 @compiled

@@ -75,15 +75,10 @@ def factorise(
         for b in range(first, last):
             factor[b] /= factor[last]
             slot = starts[rows[b]]
-            own = factor[b]
-            if starts[rows[b] + 1] - slot == b + 1 - first:  # the same rows, so none is looked for
-                for a in range(np.uint64(b + 1 - first)):
-                    factor[np.uint64(slot) + a] -= factor[np.uint64(first) + a] * own
-                continue
             for a in range(first, b + 1):
-                while rows[np.uint64(slot)] != rows[np.uint64(a)]:
+                while rows[slot] != rows[a]:
                     slot += 1
-                factor[np.uint64(slot)] -= factor[np.uint64(a)] * own
+                factor[slot] -= factor[a] * factor[b]
     return factor, prior
 
 

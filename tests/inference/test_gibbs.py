@@ -61,12 +61,12 @@ def test_the_posterior_matches_dense_importance_sampling_from_the_prior(fit, sma
         )
 
 
-@pytest.mark.parametrize("levels", [0, 1, 2, 4])
-def test_each_depth_of_focus_leaves_the_weights_with_their_dense_conditional(levels):
+@pytest.mark.parametrize("halvings", [0, 1, 3])
+def test_halving_a_sweep_leaves_the_weights_with_their_dense_conditional(halvings):
     model = pmr.SparseAnova(likelihood="normal")
     problem = model.problem(prepare(pmr.load_example("friedman"), "y"))
     chain, (gram, projection, *_) = Chain(problem, np.random.default_rng(0)), problem.moments
-    chain.effort, standardised = Effort(4.0, 1, levels), []
+    chain.effort, standardised = Effort(4.0, 1, halvings), []
     for _ in range(150):
         chain.step(tuning=False)
         weight, noise = chain.state.weight, chain.state.noise_variance[0]

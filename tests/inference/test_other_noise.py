@@ -54,10 +54,10 @@ def test_nuts_samples_the_real_model_too(fit):
 
 
 @pytest.mark.filterwarnings("ignore::pymc_relevance.ConvergenceWarning")
-@pytest.mark.parametrize(("caution", "passes"), [(0, 2), (1, 1), (3, 2)])
+@pytest.mark.parametrize("caution", [0, 1, 3])
 @pytest.mark.slow
 def test_every_kind_of_proposal_keeps_the_posterior_under_a_poor_surrogate(
-    fit, monkeypatch, caution, passes
+    fit, monkeypatch, caution
 ):
     """Normal noise has an uncorrected sampler to compare with. Here the surrogate's variance is wrong."""
     table, options = exactness.usual("normal", grouped=False)
@@ -72,7 +72,7 @@ def test_every_kind_of_proposal_keeps_the_posterior_under_a_poor_surrogate(
             corrected.CorrectedChain(problem, guide, posed, rng) for rng in settings.generators()
         ]
         for chain in chains:
-            chain.caution, chain.passes = caution, passes
+            chain.caution = caution
         return chains
 
     monkeypatch.setattr(sampler, "_tuned_chains", poorly_guided)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pymc_relevance.models.algebra import evidence, integrated
+from pymc_relevance.models.algebra import evidence
 from scipy.stats import multivariate_normal
 
 seeds, sizes = st.integers(0, 10_000), st.integers(1, 70)
@@ -63,31 +63,12 @@ def test_integrating_out_gives_the_dense_likelihood_of_the_rest(seed, count):
     design, target, moments, variance = regression(seed, count + 5)
     order = np.random.default_rng(seed).permutation(count + 5)
     kept, removed = order[:5], order[5:]
-    gram, projection = moments.gram, moments.projection
-    rest = integrated.integrate_out(gram, projection[removed], removed, variance)
-    reduced = integrated.reduced(gram, projection[kept], kept, rest)
+    reduced = evidence.integrate_out(
+        moments.gram, moments.projection[order], kept, removed, variance
+    )
     others = design[:, removed]
     weighted = np.linalg.solve(
         (others * variance[removed]) @ others.T + np.eye(25), design[:, kept]
     )
     np.testing.assert_allclose(reduced.gram, weighted.T @ design[:, kept], atol=1e-9)
     np.testing.assert_allclose(reduced.projection, weighted.T @ target, atol=1e-9)
-
-
-@given(seeds, st.integers(0, 60), st.integers(0, 8))
-def test_a_factor_that_weights_leave_and_join_is_that_of_their_dense_posterior(seed, count, more):
-    _, _, (gram, projection, *_), variance = regression(seed, count + more + 1)
-    rng = np.random.default_rng(seed)
-    first, kept = np.split(rng.permutation(len(variance)), [count])
-    whole = integrated.integrate_out(gram, projection[first], first, variance)
-    rest = integrated.without(whole, leaves := rng.random(count) < rng.random())
-    left = integrated.reduced(gram, projection[kept], kept, rest)
-    places = rng.permutation(len(kept))[:more]
-    added = integrated.integrate_out(left.gram, left.projection[places], places, variance[kept])
-    columns, scale, factor, score = integrated.joined(rest, kept, left.coupling, added)
-
-    np.testing.assert_array_equal(columns, np.r_[first[~leaves], kept[places]])
-    np.testing.assert_allclose(scale**2, variance[columns])
-    dense = np.eye(len(columns)) + scale[:, None] * gram[np.ix_(columns, columns)] * scale
-    np.testing.assert_allclose(np.tril(factor), np.linalg.cholesky(dense), atol=1e-8)
-    np.testing.assert_allclose(np.tril(factor) @ score, scale * projection[columns], atol=1e-8)
